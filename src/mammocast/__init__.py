@@ -1,0 +1,1 @@
+"""Cancer detection and five-year risk from mammograms, for research."""

@@ -1,0 +1,1 @@
+"""Users' tables: images, boxes, outcomes and risk factors."""

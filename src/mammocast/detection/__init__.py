@@ -1,0 +1,1 @@
+"""Cancer detection after Lotter et al. 2021."""

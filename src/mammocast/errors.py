@@ -1,0 +1,30 @@
+"""Errors that a user can act on. Each message gives the cause and the remedy."""
+
+
+class MammocastError(Exception):
+    """A wrong call or a wrong input. The command line shows the message without a traceback."""
+
+    exit_status = 2
+
+
+class ModelUnavailableError(MammocastError):
+    """A model that was asked for is not installed, or could not be."""
+
+    exit_status = 1
+
+
+class NothingScoredError(MammocastError):
+    """The input holds nothing that could be scored."""
+
+    exit_status = 1
+
+
+class UnusableImageError(MammocastError):
+    """One image cannot be scored. The message is its reason in `skipped.csv`; the run goes on."""
+
+
+class DamagedImageError(UnusableImageError):
+    """An image file that is cut short or cannot be decoded."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(f"damaged: {cause}")

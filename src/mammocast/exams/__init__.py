@@ -1,0 +1,1 @@
+"""The nouns (image, exam, finding, result) and reading exams from DICOM and picture files."""

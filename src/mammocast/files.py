@@ -1,0 +1,69 @@
+"""Writing files and folders so that a reader never meets half of one."""
+
+import csv
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from mammocast.errors import MammocastError
+
+# A spreadsheet runs a cell that starts with one of these. The apostrophe guards itself, so that
+# `unguard_text` can undo the guard exactly.
+_GUARDED_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+@contextmanager
+def atomic_path(target: Path) -> Iterator[Path]:
+    """Yield a path beside `target`. The file or folder made there takes its place on success."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{uuid.uuid4().hex[:8]}.{target.name}")
+    try:
+        yield draft
+        if draft.is_file():
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        draft.unlink(missing_ok=True)
+
+
+def write_text(target: Path, text: str) -> None:
+    with atomic_path(target) as draft:
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def write_csv(target: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a table. None is an empty cell, floats keep eight digits, and text stays text."""
+    with (
+        atomic_path(target) as draft,
+        draft.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
+    ):
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(_cell, header))
+        writer.writerows(map(_cell, row) for row in rows)
+
+
+def unguard_text(cell: str) -> str:
+    """Undo the apostrophe that `write_csv` puts before text which a spreadsheet would run."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_GUARDED_STARTS) else cell
+
+
+def require_new_folder(folder: Path) -> None:
+    """Refuse an output folder that already holds something."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise MammocastError(f"{folder} already exists and is not an empty folder. Choose a new folder.")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return int(value)
+    if isinstance(value, float):
+        return f"{value:.8g}"
+    if isinstance(value, str) and value.startswith(_GUARDED_STARTS):
+        return f"'{value}"
+    return value

@@ -1,0 +1,1 @@
+"""What both models share: model folders, devices, the backbone and the training loop."""

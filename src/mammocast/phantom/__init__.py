@@ -1,0 +1,1 @@
+"""Seeded synthetic exams with known truth, written as real DICOM."""

@@ -1,0 +1,1 @@
+"""Five-year risk after Yala et al. 2021 (Mirai)."""

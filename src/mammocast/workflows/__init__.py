@@ -1,0 +1,1 @@
+"""Whole jobs, joining the other packages: the Python API."""

@@ -1,0 +1,23 @@
+"""What tests need from outside the repository. Its absence is a skip, except in CI."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(__file__).resolve().parents[3] / "shared"
+
+
+def _absent(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def shared(relative):
+    if not (SHARED / relative).exists():
+        _absent(f"../shared/{relative} is not there")
+    return SHARED / relative
+
+
+def program(name):
+    return shutil.which(name) or _absent(f"{name} is not installed")
