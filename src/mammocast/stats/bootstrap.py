@@ -1,0 +1,154 @@
+"""The percentile bootstrap, by row or by cluster.
+
+A resample is a weight for each row: the number of times that it was drawn. A statistic therefore sorts its
+rows once, and each resample costs one pass over them.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mammocast.stats.arrays import ROUNDING, Flags, Floats, cluster_numbers, require
+from mammocast.stats.estimate import (
+    CONFIDENCE,
+    Difference,
+    Estimate,
+    InvalidInputError,
+    UndefinedStatisticError,
+)
+
+Name = TypeVar("Name", bound=Hashable)
+
+# A class held by a single cluster is absent from a quarter or more of the resamples, and its variation cannot
+# be seen. One held by two clusters is absent from at most 13.5%.
+MOST_UNDEFINED_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """A statistic bound to its data, as a function of row weights. It uses `n` of the `rows` rows."""
+
+    weighted: Callable[[Floats], float]
+    rows: int
+    n: int
+
+    def value(self) -> float:
+        return self.weighted(np.ones(self.rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Resampled:
+    """A statistic on the data and on each resample. Where it has no value, `estimate` raises the reason."""
+
+    _value: float
+    _draws: Floats = field(repr=False)
+    _n: int
+    _undefined_reason: str | None = None
+
+    def value(self) -> float:
+        """The value on the data. It can exist where the interval does not."""
+        if self._undefined_reason is not None:
+            raise UndefinedStatisticError(self._undefined_reason)
+        return self._value
+
+    def draws(self) -> Floats:
+        """The value on each resample that has one."""
+        defined = self._draws[~np.isnan(self._draws)]
+        if len(defined) < max(2, (1 - MOST_UNDEFINED_SHARE) * len(self._draws)):
+            raise UndefinedStatisticError(
+                f"too few cases for an interval: {len(defined)} of {len(self._draws)} resamples have a value"
+            )
+        return defined
+
+    def estimate(self) -> Estimate:
+        value, draws = self.value(), self.draws()
+        low, high = np.quantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+        return Estimate(value, float(low), float(high), self._n, float(draws.std(ddof=1)))
+
+    def minus(self, other: "Resampled") -> Difference:
+        """The difference, resample by resample: paired when both come from one call of `bootstrap`.
+
+        `p_greater` is the share of resamples in which the difference is not above 0 (Lotter 2021). The paper
+        counts only those below 0, which gives two identical models a P of 0. One is added to both counts, so
+        that P is never smaller than the number of resamples can show.
+        """
+        if len(self._draws) != len(other._draws):
+            raise InvalidInputError(
+                f"the numbers of resamples must be equal; found {len(self._draws)} and {len(other._draws)}"
+            )
+        gap = Resampled(self.value() - other.value(), self._draws - other._draws, min(self._n, other._n))
+        draws = gap.draws()
+        p_greater = float(1 + np.sum(draws <= ROUNDING)) / (1 + len(draws))
+        p_less = float(1 + np.sum(draws >= -ROUNDING)) / (1 + len(draws))
+        p_value = min(1.0, 2 * min(p_greater, p_less))
+        return Difference(**vars(gap.estimate()), p_value=p_value, p_greater=p_greater)
+
+
+def resample_weights(rows: int, clusters: ArrayLike | None, resamples: int, seed: int) -> Iterator[Floats]:
+    """Draw as many clusters as there are, with replacement. A drawn cluster brings all its rows."""
+    require(resamples >= 2, resamples, "resamples must be at least 2")
+    cluster_of_row = cluster_numbers(clusters, rows)
+    count = int(cluster_of_row.max(initial=-1)) + 1
+    if count < 2:
+        raise UndefinedStatisticError(f"an interval needs at least two patients; found {count}")
+    random = np.random.default_rng(seed)
+    return (
+        np.bincount(random.integers(count, size=count), minlength=count).astype(np.float64)[cluster_of_row]
+        for _ in range(resamples)
+    )
+
+
+def bootstrap(
+    statistics: Mapping[Name, Statistic],
+    *,
+    clusters: ArrayLike | None = None,
+    resamples: int = 2000,
+    seed: int = 0,
+) -> dict[Name, Resampled]:
+    """Evaluate statistics of the same rows on the same resamples, so that their differences are paired.
+
+    `clusters` names each row's patient (Yala 2021); without it, rows are taken to be independent. A statistic
+    that is undefined does not stop the others.
+    """
+    sizes = sorted({statistic.rows for statistic in statistics.values()})
+    if len(sizes) != 1:
+        raise InvalidInputError(f"the statistics must share their rows; found row counts {sizes}")
+    draws = {name: np.full(max(resamples, 0), np.nan) for name in statistics}
+    results, defined = {}, {}
+    for name, statistic in statistics.items():
+        try:
+            results[name] = Resampled(statistic.value(), draws[name], statistic.n)
+            defined[name] = statistic
+        except UndefinedStatisticError as reason:
+            results[name] = Resampled(np.nan, draws[name], statistic.n, str(reason))
+    # An interval that cannot be drawn leaves its draws empty, and the values stand.
+    with suppress(UndefinedStatisticError):
+        for draw, weights in enumerate(resample_weights(sizes[0], clusters, resamples, seed)):
+            for name, statistic in defined.items():
+                with suppress(UndefinedStatisticError):
+                    draws[name][draw] = statistic.weighted(weights)
+    return results
+
+
+def interval(
+    statistic: Statistic, *, clusters: ArrayLike | None = None, resamples: int = 2000, seed: int = 0
+) -> Estimate:
+    """One statistic with its percentile interval."""
+    return bootstrap({0: statistic}, clusters=clusters, resamples=resamples, seed=seed)[0].estimate()
+
+
+def share_statistic(hits: Flags, among: Flags, empty_reason: str) -> Statistic:
+    """The share of the rows in `among` that are `hits`."""
+    counted, hit = np.flatnonzero(among), np.flatnonzero(hits & among)
+
+    def weighted(weights: Floats) -> float:
+        total = weights[counted].sum()
+        if total == 0:
+            raise UndefinedStatisticError(empty_reason)
+        return float(weights[hit].sum() / total)
+
+    return Statistic(weighted, len(among), len(counted))
