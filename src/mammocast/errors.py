@@ -26,5 +26,7 @@ class UnusableImageError(MammocastError):
 class DamagedImageError(UnusableImageError):
     """An image file that is cut short or cannot be decoded."""
 
-    def __init__(self, cause: object) -> None:
-        super().__init__(f"damaged: {cause}")
+    PREFIX = "damaged: "
+
+    def __str__(self) -> str:
+        return self.PREFIX + super().__str__()

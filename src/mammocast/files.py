@@ -1,6 +1,7 @@
 """Writing files and folders so that a reader never meets half of one."""
 
 import csv
+import hashlib
 import os
 import shutil
 import uuid
@@ -67,3 +68,24 @@ def _cell(value: object) -> object:
     if isinstance(value, str) and value.startswith(_GUARDED_STARTS):
         return f"'{value}"
     return value
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out of a folder. The system frees the lock if this process dies."""
+    from filelock import FileLock, Timeout
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise MammocastError(
+            f"Another run is writing to {folder}. Wait for it, or choose another folder."
+        ) from None
+    with lock:
+        yield

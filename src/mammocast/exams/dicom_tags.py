@@ -1,0 +1,64 @@
+"""Opening a DICOM header, and reading tags that may be absent or empty."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import pydicom
+from pydicom import Dataset
+from pydicom.multival import MultiValue
+from pydicom.uid import UID, ExplicitVRBigEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
+
+SIGNATURE_BYTES = 132
+# Without a preamble, a file starts with group 0002 or 0008, in either byte order.
+_FIRST_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
+
+
+def is_dicom(start: bytes) -> bool:
+    return start[128:132] == b"DICM" or start.startswith(_FIRST_GROUPS)
+
+
+def read_header(file: BinaryIO) -> Dataset:
+    """Read up to the pixel data, and leave the file there. Large private values are passed over."""
+    return pydicom.dcmread(file, force=True, stop_before_pixels=True, defer_size="4 MB")
+
+
+def transfer_syntax(header: Dataset) -> UID:
+    if stated := header.file_meta.get("TransferSyntaxUID"):
+        return UID(stated)
+    implicit, little_endian = header.original_encoding
+    if implicit:
+        return ImplicitVRLittleEndian
+    return ExplicitVRLittleEndian if little_endian else ExplicitVRBigEndian
+
+
+def texts(dataset: Dataset, keyword: str) -> list[str]:
+    value = dataset.get(keyword)
+    if value is None or value == "":
+        return []
+    return [str(item).strip() for item in (value if isinstance(value, MultiValue | list) else [value])]
+
+
+def text(dataset: Dataset, keyword: str) -> str:
+    return "\\".join(texts(dataset, keyword))
+
+
+def number(dataset: Dataset, keyword: str) -> float | None:
+    """The tag's first value."""
+    values = texts(dataset, keyword)
+    return float(values[0]) if values and values[0] else None
+
+
+def items(dataset: Dataset, keyword: str) -> list[Dataset]:
+    return list(dataset.get(keyword) or ())
+
+
+def frame_count(header: Dataset) -> int:
+    return int(number(header, "NumberOfFrames") or 1)
+
+
+def frame_scopes(header: Dataset, macro: str, frame_index: int = 0) -> Iterator[Dataset]:
+    """Where a frame's tags may stand, most specific first: its own group, the shared one, the top."""
+    own = header.get("PerFrameFunctionalGroupsSequence") or []
+    for group in (*own[frame_index : frame_index + 1], *items(header, "SharedFunctionalGroupsSequence")):
+        yield from items(group, macro)
+    yield header

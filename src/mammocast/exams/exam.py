@@ -1,0 +1,136 @@
+"""What headers say: images, the exams that they belong to, and the files that were skipped."""
+
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+
+from mammocast.errors import DamagedImageError
+from mammocast.exams.source import Source
+
+# `mammocast phantom` marks its files with this private block, which no real exam has.
+PHANTOM_GROUP = 0x0009
+PHANTOM_CREATOR = "MAMMOCAST PHANTOM"
+
+
+class Laterality(StrEnum):
+    LEFT = "L"
+    RIGHT = "R"
+
+    @property
+    def word(self) -> str:
+        return self.name.lower()
+
+
+class View(StrEnum):
+    CC = "CC"
+    MLO = "MLO"
+
+
+class Kind(StrEnum):
+    DIGITAL = "digital"
+    SYNTHETIC = "synthetic"
+    FILM = "film"
+    TOMOSYNTHESIS = "tomosynthesis"
+    UNKNOWN = "unknown"
+
+
+STANDARD_VIEWS = tuple((side, view) for side in Laterality for view in View)
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """Whose file it is."""
+
+    patient_id: str
+    exam_id: str
+    accession_number: str = ""
+    exam_date: date | None = None
+    age_years: int | None = None
+    is_from_table: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Stated:
+    """What a user's table says about a file. It wins over the file's header."""
+
+    patient_id: str | None = None
+    exam_id: str | None = None
+    laterality: Laterality | None = None
+    view: View | None = None
+    kind: Kind | None = None
+    device: str | None = None
+    accession_number: str | None = None
+    exam_date: date | None = None
+
+    @property
+    def identity(self) -> Identity | None:
+        if not (self.patient_id and self.exam_id):
+            return None
+        return Identity(
+            self.patient_id, self.exam_id, self.accession_number or "", self.exam_date, is_from_table=True
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    """One CC or MLO view of one breast, as far as its header tells. It holds no pixels."""
+
+    source: Source
+    identity: Identity
+    laterality: Laterality
+    view: View
+    kind: Kind
+    rows: int
+    columns: int
+    frames: int = 1
+    is_dicom: bool = False
+    instance_uid: str = ""
+    exposed_at: str = ""  # digits that sort in time order
+    is_lossy: bool = False
+    is_phantom: bool = False
+    manufacturer: str = ""
+    device: str = ""
+    series_description: str = ""
+    patient_orientation: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return f"{self.laterality} {self.view}"
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """A file that is not scored. A mammogram keeps its exam and side where they could be read."""
+
+    source: Source
+    reason: str
+    identity: Identity | None = None
+    laterality: Laterality | None = None
+
+    @property
+    def is_damaged(self) -> bool:
+        return self.reason.startswith(DamagedImageError.PREFIX)
+
+    @classmethod
+    def from_image(cls, image: Image, reason: str) -> "Skipped":
+        return cls(image.source, reason, image.identity, image.laterality)
+
+
+@dataclass(frozen=True, slots=True)
+class Exam:
+    """One study of one patient. `images` are ordered by side, view, exposure time and UID."""
+
+    identity: Identity
+    images: tuple[Image, ...]
+    skipped: tuple[Skipped, ...] = ()
+    # A damaged file with no readable identity lies beside this exam's files and may be one of them.
+    beside_unreadable_file: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Archive:
+    """Everything found in the inputs. `skipped` includes the files that each exam lists."""
+
+    exams: tuple[Exam, ...]
+    skipped: tuple[Skipped, ...]

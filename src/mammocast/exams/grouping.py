@@ -1,0 +1,63 @@
+"""Grouping files into exams, the same way in whatever order they come."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+from mammocast.exams.exam import Archive, Exam, Identity, Image, Skipped
+
+
+def group_exams(files: Iterable[Image | Skipped]) -> Archive:
+    by_exam: dict[tuple[str, str], list[Image | Skipped]] = defaultdict(list)
+    patients_of_study: dict[str, set[str]] = defaultdict(set)
+    skipped: list[Skipped] = []
+    for file in files:
+        if file.identity:
+            by_exam[file.identity.patient_id, file.identity.exam_id].append(file)
+            # A study UID is unique in the world. A table's exam id may be unique only in its patient.
+            if not file.identity.is_from_table:
+                patients_of_study[file.identity.exam_id].add(file.identity.patient_id)
+        elif isinstance(file, Skipped):
+            skipped.append(file)
+    doubtful_folders = {file.source.folder for file in skipped if file.is_damaged}
+
+    exams = []
+    for (_, exam_id), members in sorted(by_exam.items()):
+        if len(patients := patients_of_study[exam_id]) > 1:
+            reason = f"its study holds {len(patients)} different patient ids; correct them and score again"
+            skipped += [Skipped(file.source, reason) for file in members]
+            continue
+        images, copies = _without_copies([file for file in members if isinstance(file, Image)])
+        left_out = sorted([*copies, *(file for file in members if isinstance(file, Skipped))], key=_by_source)
+        beside_unreadable = bool(doubtful_folders) and any(
+            file.source.folder in doubtful_folders for file in members
+        )
+        exams.append(Exam(_merged_identity([*images, *left_out]), images, tuple(left_out), beside_unreadable))
+        skipped += left_out
+    return Archive(tuple(exams), tuple(sorted(skipped, key=_by_source)))
+
+
+def _by_source(file: Skipped) -> tuple[str, str]:
+    return file.source.name, file.reason
+
+
+def _without_copies(images: list[Image]) -> tuple[tuple[Image, ...], list[Skipped]]:
+    """Of one instance's copies keep a lossless one. Side and view count, as anonymisers repeat UIDs."""
+    kept: dict[tuple[str, ...], Image] = {}
+    copies = []
+    for image in sorted(images, key=lambda image: (image.is_lossy, image.source)):
+        key = (image.instance_uid or str(image.source.path / image.source.member), image.label, image.kind)
+        if (first := kept.setdefault(key, image)) is not image:
+            copies.append(Skipped.from_image(image, f"a copy of {first.source.name}"))
+    ordered = sorted(kept.values(), key=lambda one: (one.label, one.exposed_at, one.instance_uid, one.source))
+    return tuple(ordered), copies
+
+
+def _merged_identity(files: list[Image | Skipped]) -> Identity:
+    identities = [file.identity for file in files if file.identity]
+    return replace(
+        identities[0],
+        accession_number=next((one.accession_number for one in identities if one.accession_number), ""),
+        exam_date=min((one.exam_date for one in identities if one.exam_date), default=None),
+        age_years=min((one.age_years for one in identities if one.age_years), default=None),
+    )

@@ -1,0 +1,63 @@
+"""A decoded image that is known to show a breast, and which way up it is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mammocast.errors import UnusableImageError
+from mammocast.exams.breast import Breast, Brightness, find_breast, looks_negative, resized, thumbnail
+from mammocast.exams.exam import Image
+from mammocast.exams.frame import Frame
+from mammocast.exams.orientation import Orientation
+from mammocast.exams.reading import read_frames
+
+MIN_SIDE_PIXELS = 200
+_MIN_COARSE_VARIANCE_SHARE = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class Mammogram:
+    """`frame` is the only frame, or a volume's centre slice. `picture` and `breast` are upright."""
+
+    image: Image
+    frame: Frame
+    orientation: Orientation
+    picture: Brightness
+    breast: Breast
+
+    def slices(self, depths: range) -> Iterator[tuple[int, Brightness]]:
+        """Each frame's number and upright picture, decoded one at a time."""
+        if self.image.frames == 1:
+            yield self.frame.number, self.picture
+            return
+        for frame in read_frames(self.image, depths):
+            greyscale = replace(frame.greyscale, inverted=self.frame.greyscale.inverted)
+            yield frame.number, self.orientation.upright(greyscale.display(frame.stored))
+
+
+def load_mammogram(image: Image) -> Mammogram:
+    """Raises `UnusableImageError` if the pixels are damaged or show no breast."""
+    (frame,) = read_frames(image, [image.frames // 2])
+    if frame.stored.min() == frame.stored.max():
+        raise UnusableImageError("blank: every pixel has the same value")
+    if max(image.rows, image.columns) < MIN_SIDE_PIXELS:
+        raise UnusableImageError(f"a thumbnail of {image.rows} x {image.columns} pixels, too small to read")
+
+    orientation = Orientation.from_header(image)
+    picture = frame.greyscale.display(frame.stored)
+    small = thumbnail(orientation.upright(picture))
+    if looks_negative(small) and frame.greyscale.polarity_tags_conflict:
+        frame = replace(frame, greyscale=replace(frame.greyscale, inverted=not frame.greyscale.inverted))
+        picture = frame.greyscale.display(frame.stored)
+        small = thumbnail(orientation.upright(picture))
+    if looks_negative(small):
+        raise UnusableImageError("the picture is a negative or washed out: the air in it is white")
+    if resized(small, 24, 24).var() < _MIN_COARSE_VARIANCE_SHARE * picture[::7, ::7].var():
+        raise UnusableImageError("blank: the picture shows only noise or marks")
+
+    breast = find_breast(small)
+    if breast.chest_wall_is_right:
+        orientation = replace(orientation, mirror=True)
+        breast = replace(breast, mask=np.fliplr(breast.mask), chest_wall_is_right=False)
+    return Mammogram(image, frame, orientation, orientation.upright(picture), breast)

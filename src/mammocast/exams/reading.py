@@ -1,0 +1,70 @@
+"""Reading one file of any supported format: its header, and later its frames."""
+
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
+
+from mammocast.errors import DamagedImageError, UnusableImageError
+from mammocast.exams.dicom_header import describe_dicom
+from mammocast.exams.dicom_pixels import decode_dicom
+from mammocast.exams.dicom_tags import SIGNATURE_BYTES, is_dicom
+from mammocast.exams.exam import Image, Skipped, Stated
+from mammocast.exams.frame import MAX_FRAMES, Frame
+from mammocast.exams.pictures import decode_picture, describe_picture, is_picture
+from mammocast.exams.source import Source
+
+MAX_FILE_BYTES = 8 * 2**30
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet")
+_NOTHING_STATED = Stated()
+
+
+def describe(source: Source, stated: Stated = _NOTHING_STATED) -> Image | Skipped:
+    """Read the header alone. No content of the file makes this raise."""
+    try:
+        with _failures_as_reasons():
+            return _describe(source, stated)
+    except UnusableImageError as error:
+        return Skipped(source, str(error), stated.identity, stated.laterality)
+
+
+def read_frames(image: Image, depths: Container[int] = range(MAX_FRAMES)) -> Iterator[Frame]:
+    """Decode one at a time the frames whose place along the volume (from 0) is in `depths`."""
+    with _failures_as_reasons(), image.source.open() as file:
+        yield from decode_dicom(file, depths) if image.is_dicom else [decode_picture(file)]
+
+
+def _describe(source: Source, stated: Stated) -> Image | Skipped:
+    if source.path.exists() and not source.path.is_file():
+        raise UnusableImageError("a folder that cannot be listed, or not an ordinary file")
+    if source.size_bytes() > MAX_FILE_BYTES:
+        raise UnusableImageError(f"larger than the limit of {MAX_FILE_BYTES // 2**30} GiB")
+    with source.open() as file:
+        start = file.read(SIGNATURE_BYTES)
+        file.seek(0)
+        if is_dicom(start):
+            return describe_dicom(file, source, stated)
+        if is_picture(start):
+            return describe_picture(file, source, stated)
+    name = source.name.lower()
+    if name.endswith(".zip"):
+        if source.member:
+            raise UnusableImageError("a zip inside a zip; unpack it")
+        raise DamagedImageError("the zip cannot be opened")
+    if name.endswith(TABLE_SUFFIXES):
+        raise UnusableImageError("not an image; if it is an image table, give it as an input itself")
+    is_finder_metadata = "__macosx/" in name or "/._" in name
+    if not start or (name.endswith(".dcm") and not is_finder_metadata):
+        raise DamagedImageError("no DICOM header" if start else "the file is empty")
+    raise UnusableImageError("not a DICOM or picture file")
+
+
+@contextmanager
+def _failures_as_reasons() -> Iterator[None]:
+    """Parsers and codecs raise every kind of error on bad files, and one file must not stop a cohort."""
+    try:
+        yield
+    except UnusableImageError:
+        raise
+    except (FileNotFoundError, PermissionError) as error:
+        raise DamagedImageError(f"cannot be opened ({error.strerror})") from error
+    except Exception as error:
+        raise DamagedImageError(f"{type(error).__name__}: {str(error)[:120]}") from error

@@ -1,0 +1,73 @@
+"""Finding input files in folders and zips, and opening them."""
+
+import os
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import BinaryIO, cast
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Source:
+    """A file, or a member of a zip. `name` is what result tables show as `file_path`."""
+
+    name: str
+    path: Path
+    member: str = ""
+
+    def open(self) -> BinaryIO:
+        if self.member:
+            return cast(BinaryIO, _archive(self.path).open(self.member))
+        return self.path.open("rb")
+
+    def size_bytes(self) -> int:
+        return _archive(self.path).getinfo(self.member).file_size if self.member else self.path.stat().st_size
+
+    @property
+    def folder(self) -> Path:
+        return (self.path / self.member).parent
+
+
+def find_sources(paths: Iterable[Path], exclude: Path | None = None) -> Iterator[Source]:
+    """Yield each file under `paths` once, following links, but nothing under the folder `exclude`.
+
+    A folder or zip that cannot be opened is yielded itself, so that reading it reports why.
+    """
+    seen = {_inode(exclude)} if exclude and exclude.exists() else set()
+    pending = sorted(paths, reverse=True)
+    while pending:
+        path = pending.pop()
+        try:
+            inode = _inode(path)
+            if inode in seen:
+                continue
+            if path.is_dir():
+                seen.add(inode)
+                pending.extend(sorted(path.iterdir(), reverse=True))
+            elif path.suffix.lower() == ".zip":
+                seen.add(inode)
+                members = sorted({info.filename for info in _archive(path).infolist() if not info.is_dir()})
+                yield from (Source(f"{path}/{member}", path, member) for member in members)
+            else:
+                yield Source(str(path), path)
+        except (OSError, zipfile.BadZipFile):
+            yield Source(str(path), path)
+
+
+def _inode(path: Path) -> tuple[int, int | str]:
+    status = path.stat()
+    # Some network file systems give every file the number zero.
+    return status.st_dev, status.st_ino or os.path.realpath(path)
+
+
+def _archive(path: Path) -> zipfile.ZipFile:
+    status = path.stat()
+    return _open_archive(path.absolute(), status.st_mtime_ns, status.st_size, os.getpid())
+
+
+@lru_cache(maxsize=16)
+def _open_archive(path: Path, *_version: int) -> zipfile.ZipFile:
+    """Kept open, since parsing a zip's directory once per member would take quadratic time."""
+    return zipfile.ZipFile(path)

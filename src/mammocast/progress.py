@@ -1,0 +1,14 @@
+"""How long jobs report progress without knowing who is watching."""
+
+from collections.abc import Iterable
+from typing import Protocol, TypeVar
+
+T = TypeVar("T")
+
+
+class Progress(Protocol):
+    def __call__(self, items: Iterable[T], label: str, total: int | None, /) -> Iterable[T]: ...
+
+
+def silent(items: Iterable[T], _label: str, _total: int | None, /) -> Iterable[T]:
+    return items
