@@ -1,0 +1,17 @@
+"""What a user tells us about her tables, where the files themselves cannot."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from mammocast.cohort.cells import DateOrder
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """`columns` maps our column names to hers. It applies to every table of one call."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    date_order: DateOrder | None = None
+
+
+PLAIN = Dialect()

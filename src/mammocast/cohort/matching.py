@@ -1,0 +1,60 @@
+"""Finding the row of a user's table that speaks of an exam."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+from mammocast.cohort.cells import DateOrder, dates
+from mammocast.cohort.tables import Table, TableError
+from mammocast.exams.exam import Identity
+
+IDENTITY_COLUMNS = ("patient_id", "exam_id", "accession_number", "exam_date")
+
+
+class ExamIndex:
+    """A row names an exam by `exam_id`, by `accession_number`, or by `patient_id` and `exam_date`.
+
+    A row with a patient alone speaks of all her exams. A row that names another patient never matches.
+    """
+
+    def __init__(self, table: Table, date_order: DateOrder | None = None) -> None:
+        if not any(column in table for column in ("patient_id", "exam_id", "accession_number")):
+            raise TableError(
+                f"{table.path} names no patient or exam. Give it a column patient_id, exam_id or "
+                'accession_number, or map one with --column patient_id="Your Column".'
+            )
+        self._rows: dict[Hashable, list[int]] = defaultdict(list)
+        named = zip(
+            table.text("patient_id"),
+            table.text("exam_id"),
+            table.text("accession_number"),
+            dates(table, "exam_date", date_order),
+            strict=True,
+        )
+        for index, (patient, exam, accession, day) in enumerate(named):
+            keys: list[Hashable] = [
+                (column, patient, value)
+                for column, value in (("exam", exam), ("accession", accession), ("date", patient and day))
+                if value
+            ]
+            if not keys and not patient:
+                raise table.error(index, "it names no patient or exam. Fill one in, or remove the row.")
+            for key in keys or [("patient", patient)]:
+                self._rows[key].append(index)
+
+    def exam_rows(self, exam: Identity) -> list[int]:
+        """Rows that name this exam, by the most specific identifier that finds any."""
+        for column, value in (
+            ("exam", exam.exam_id),
+            ("accession", exam.accession_number),
+            ("date", exam.exam_date),
+        ):
+            if rows := [
+                row
+                for patient in {exam.patient_id, ""}
+                for row in self._rows.get((column, patient, value), ())
+            ]:
+                return sorted(rows)
+        return []
+
+    def patient_rows(self, exam: Identity) -> list[int]:
+        return self._rows.get(("patient", exam.patient_id), [])

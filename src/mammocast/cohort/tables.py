@@ -1,0 +1,192 @@
+"""Reading a user's table (CSV, TSV, Excel, Parquet) as text, wherever its header stands."""
+
+import csv
+import difflib
+import io
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+import charset_normalizer
+
+from mammocast.errors import MammocastError
+from mammocast.files import unguard_text
+
+T = TypeVar("T")
+Rows = Iterable[tuple[int, Sequence[str]]]
+
+MAX_TABLE_BYTES = 2 * 2**30
+_MAX_ROWS_ABOVE_HEADER = 30
+_SEPARATORS = ",;\t|"
+
+
+class TableError(MammocastError):
+    """A table that cannot be read without guessing."""
+
+
+def column_key(name: str) -> str:
+    """The spelling by which columns are compared: "Patient ID" and "PatientID" are `patient_id`."""
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells as stripped text, so that `007` stays `007`.
+
+    Columns that the reader was told of have those names; others keep the file's spelling.
+    `row_numbers` count as an editor or spreadsheet does, for messages.
+    """
+
+    path: Path
+    columns: dict[str, list[str]]
+    row_numbers: list[int]
+    separator: str = ""
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.columns
+
+    def error(self, index: int, problem: str) -> TableError:
+        return TableError(f"{self.path}, row {self.row_numbers[index]}: {problem}")
+
+    def text(self, column: str, *, required: bool = False) -> list[str]:
+        """An absent column is all empty."""
+        cells = self.columns.get(column, [""] * len(self))
+        if required and "" in cells:
+            raise self.error(cells.index(""), f"{column} is empty. Fill it in, or remove the row.")
+        return cells
+
+    def parse(self, column: str, parser: Callable[[str], T], *, required: bool = False) -> list[T | None]:
+        """Parse each distinct cell once. The parser's ValueError says what it expected."""
+        cells = self.text(column, required=required)
+        parsed: dict[str, T | None] = {"": None}
+        for cell in dict.fromkeys(cells):
+            try:
+                if cell:
+                    parsed[cell] = parser(cell)
+                    if required and parsed[cell] is None:
+                        raise ValueError("a value is required")
+            except ValueError as problem:
+                raise self.error(cells.index(cell), f"{column} is {cell[:80]!r}: {problem}.") from None
+        return [parsed[cell] for cell in cells]
+
+
+def read_table(
+    path: Path,
+    required: Collection[str],
+    optional: Collection[str] = (),
+    renames: Mapping[str, str] | None = None,
+) -> Table:
+    """Read the table whose header best matches the columns named.
+
+    `renames` maps our names to the user's. Titles above the header, empty rows and repeats of the
+    header are passed over.
+    """
+    if not path.is_file():
+        raise TableError(f"{path} is not a file. Check the path.")
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise TableError(f"{path} is larger than the limit of {MAX_TABLE_BYTES // 2**30} GiB. Split it.")
+    ours = {column_key(name): name for name in (*required, *optional)}
+    for name, theirs in (renames or {}).items():
+        if column_key(name) in ours:
+            ours[column_key(theirs)] = ours[column_key(name)]
+
+    def matches(cells: Sequence[str]) -> int:
+        return len({ours[key] for key in map(column_key, cells) if key in ours})
+
+    try:
+        readings = _readings(path)
+        headers = [
+            (matches(cells), -position, -number, cells)
+            for position, (_, rows) in enumerate(readings)
+            for number, cells in islice(rows(), _MAX_ROWS_ABOVE_HEADER)
+        ]
+        if not headers:
+            raise TableError(f"{path} is empty.")
+        best, position, header_number, header = max(headers, key=lambda found: found[:3])
+        separator, rows = readings[-position]
+        if best and not separator and len({found[1] for found in headers if found[0] == best}) > 1:
+            raise TableError(f"{path} has several sheets with these columns. Save the one you mean alone.")
+        names = [ours.get(column_key(cell), cell.strip()) for cell in header]
+        _check_header(path, names, required)
+        body = ((number, cells) for number, cells in rows() if number > -header_number and cells != header)
+        return _collect(path, names, body, separator)
+    except csv.Error as error:
+        raise TableError(f"{path} cannot be read as a table ({error}). Check its quotation marks.") from None
+
+
+def _readings(path: Path) -> list[tuple[str, Callable[[], Rows]]]:
+    """The ways to see the file as numbered rows: one for each sheet, or for each separator."""
+    if path.suffix.lower() in {".xlsx", ".xlsm", ".xls", ".ods", ".parquet"}:
+        return [("", lambda sheet=sheet: enumerate(sheet, 1)) for sheet in _sheets(path)]  # type: ignore[misc]
+    decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if decoded is None:
+        raise TableError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
+    content = str(decoded).lstrip("\ufeff")
+
+    def rows(separator: str) -> Iterator[tuple[int, list[str]]]:
+        reader = csv.reader(io.StringIO(content, newline=""), delimiter=separator, skipinitialspace=True)
+        return ((reader.line_num, cells) for cells in reader)
+
+    return [(separator, lambda each=separator: rows(each)) for separator in _SEPARATORS]  # type: ignore[misc]
+
+
+def _sheets(path: Path) -> list[list[list[str]]]:
+    import fastexcel
+    import polars as pl
+
+    def as_text(frame: pl.DataFrame) -> list[list[str]]:
+        return [list(row) for row in frame.select(pl.all().cast(pl.String).fill_null("")).iter_rows()]
+
+    try:
+        if path.suffix.lower() == ".parquet":
+            frame = pl.read_parquet(path, glob=False)
+            return [[frame.columns, *as_text(frame)]]
+        book = fastexcel.read_excel(path)
+        return [
+            as_text(book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars())
+            for name in book.sheet_names
+        ]
+    except (pl.exceptions.PolarsError, fastexcel.FastExcelError) as error:
+        raise TableError(f"{path} cannot be read ({str(error).splitlines()[0]}). Save it again.") from None
+
+
+def _check_header(path: Path, names: list[str], required: Collection[str]) -> None:
+    for name in required:
+        if name not in names:
+            near = difflib.get_close_matches(name, [name for name in names if name not in required], 1, 0.5)
+            raise TableError(
+                f"{path} has no column {name}. Its columns are: {', '.join(names)[:300]}. "
+                f'Rename one, or map it with --column {name}="{near[0] if near else "Your Column"}".'
+            )
+    for name in set(names) - {""}:
+        if names.count(name) > 1:
+            raise TableError(f"{path} has two columns that both mean {name}. Remove or rename one.")
+
+
+def _collect(path: Path, names: list[str], body: Rows, separator: str) -> Table:
+    columns: list[list[str]] = [[] for _ in names]
+    row_numbers = []
+    shared: dict[str, str] = {}  # most cells repeat, so a large table needs far fewer strings than cells
+    for number, cells in body:
+        if not "".join(cells).strip():
+            continue
+        if "".join(cells[len(names) :]).strip():
+            raise TableError(
+                f"{path}, row {number}: {len(cells)} cells under a header of {len(names)}. "
+                f"Put quotation marks round values that contain {separator!r}."
+            )
+        row_numbers.append(number)
+        for column, cell in zip(columns, (*cells, *[""] * (len(names) - len(cells))), strict=False):
+            if (clean := shared.get(cell)) is None:
+                clean = shared[cell] = unguard_text(cell.strip())
+            column.append(clean)
+    if not row_numbers:
+        raise TableError(f"{path} has a header but no rows.")
+    named = {name: cells for name, cells in zip(names, columns, strict=True) if name}
+    return Table(path, named, row_numbers, separator)
