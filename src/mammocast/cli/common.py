@@ -1,0 +1,63 @@
+"""What commands share: options, the consoles and the progress bar."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+from rich.console import Console
+
+from mammocast.errors import MammocastError
+
+if TYPE_CHECKING:
+    from mammocast.cohort.dialect import Dialect
+    from mammocast.nn.card import ModelCard
+
+T = TypeVar("T")
+
+# Users' text must not be read as markup.
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+errors = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+ColumnOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column", metavar="OURS=YOURS", help="Map one of your column names, such as patient_id=MRN."
+    ),
+]
+DateOrderOption = Annotated[
+    str | None, typer.Option(metavar="ORDER", help="day-first or month-first, for dates such as 01/02/2024.")
+]
+DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+
+
+def dialect_from(columns: list[str] | None, date_order: str | None = None) -> "Dialect":
+    from mammocast.cohort.cells import DateOrder
+    from mammocast.cohort.dialect import Dialect
+
+    renames = {}
+    for mapping in columns or ():
+        ours, _, theirs = mapping.partition("=")
+        if not theirs:
+            raise MammocastError(f"--column {mapping} names no column of yours. Write it as patient_id=MRN.")
+        renames[ours.strip()] = theirs
+    if date_order not in (None, *DateOrder):
+        raise MammocastError(f"--date-order is {date_order!r}. Choose {' or '.join(DateOrder)}.")
+    return Dialect(renames, DateOrder(date_order) if date_order else None)
+
+
+def progress_bar(items: Iterable[T], label: str, total: int | None, /) -> Iterable[T]:
+    from rich import progress
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    with progress.Progress(*columns, console=errors, speed_estimate_period=600) as bar:
+        yield from bar.track(items, total, description=label)
+
+
+def print_accuracy(card: "ModelCard") -> None:
+    for figure in card.accuracy:
+        console.print(f"  {figure.data}: {figure.metric} {figure.summary}")

@@ -1,0 +1,44 @@
+"""The `mammocast` command."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from mammocast.cli import train
+from mammocast.cli.common import console, errors
+from mammocast.errors import MammocastError
+from mammocast.version import __version__
+
+# Typer's own tracebacks can print local variables, and with them patients' details.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(train.app, name="train")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        console.print(f"mammocast {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Cancer detection and five-year risk from mammograms. For research; not a medical device."""
+
+
+def main() -> None:
+    # pydicom's warnings quote the offending value, which may be a patient's name.
+    warnings.filterwarnings("ignore", module="pydicom")
+    try:
+        app()
+    except MammocastError as error:
+        errors.print(f"Error: {error}", style="red")
+        sys.exit(error.exit_status)
+    except OSError as error:
+        errors.print(f"Error: {error}. Check the path, its permissions and the free disk space.", style="red")
+        sys.exit(1)

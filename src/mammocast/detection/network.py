@@ -1,0 +1,59 @@
+"""RetinaNet with a benign and a malignant class. A normal region is one that has neither."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torchvision.models.detection._utils import BoxCoder
+from torchvision.models.detection.retinanet import RetinaNetHead
+from torchvision.ops.feature_pyramid_network import FeaturePyramidNetwork, LastLevelP6P7
+
+from mammocast.detection.settings import Architecture
+from mammocast.nn.resnet import ResNet
+
+BENIGN, MALIGNANT = 0, 1
+BOX_CODER = BoxCoder(weights=(5.0, 5.0, 5.0, 5.0))
+
+_STRIDES = (8, 16, 32, 64, 128)
+_ANCHOR_SHAPES = [
+    (2 ** (octave / 3) * aspect**0.5, 2 ** (octave / 3) / aspect**0.5)
+    for octave in range(3)
+    for aspect in (0.5, 1, 2)
+]
+
+
+class AnchorOutputs(NamedTuple):
+    logits: Tensor  # picture, anchor, class
+    offsets: Tensor  # picture, anchor, 4
+    anchors: Tensor  # anchor, (x0, y0, x1, y1)
+
+
+class RetinaNet(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        channels = architecture.pyramid_channels
+        self.smallest_anchor_pixels = architecture.smallest_anchor_pixels
+        self.backbone = ResNet(architecture.depth)
+        self.pyramid = FeaturePyramidNetwork(
+            self.backbone.widths[1:], channels, LastLevelP6P7(channels, channels)
+        )
+        self.head = RetinaNetHead(channels, len(_ANCHOR_SHAPES), num_classes=2)
+        # torchvision's fixed spread suits 256 channels; in a narrower head the signal would die out.
+        for tower in (self.head.classification_head.conv, self.head.regression_head.conv):
+            for layer in tower.modules():
+                if isinstance(layer, nn.Conv2d):
+                    nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+
+    def forward(self, pictures: Tensor) -> AnchorOutputs:
+        stages = self.backbone(pictures)[1:]
+        levels = list(self.pyramid({str(level): maps for level, maps in enumerate(stages)}).values())
+        outputs = self.head(levels)
+        anchors = [self._anchors(maps, stride) for maps, stride in zip(levels, _STRIDES, strict=True)]
+        return AnchorOutputs(outputs["cls_logits"], outputs["bbox_regression"], torch.cat(anchors))
+
+    def _anchors(self, maps: Tensor, stride: int) -> Tensor:
+        """At the true stride. torchvision's follow the picture's size, so crops and wholes would differ."""
+        ys, xs = (torch.arange(length, device=maps.device) * stride + 0.5 for length in maps.shape[2:])
+        centres = torch.stack(torch.meshgrid(xs, ys, indexing="xy"), dim=-1).reshape(-1, 1, 2)
+        half = torch.tensor(_ANCHOR_SHAPES, device=maps.device) * self.smallest_anchor_pixels * stride / 16
+        return torch.cat([centres - half, centres + half], dim=-1).reshape(-1, 4)

@@ -1,0 +1,82 @@
+"""Stage 1: the backbone learns to classify patches, first by lesion type and then by pathology."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mammocast.cohort.boxes import LesionType
+from mammocast.cohort.images import Pathology
+from mammocast.detection.augmentation import Warp, point_in_breast, point_in_lesion, vary_contrast
+from mammocast.detection.examples import BalancedSampler, Example
+from mammocast.detection.preprocessing import as_batch
+from mammocast.detection.settings import Preset
+from mammocast.exams.breast import Brightness
+from mammocast.exams.results import Box
+from mammocast.nn.resnet import ResNet
+
+Target = Literal["lesion_type", "pathology"]
+
+# Class 0 is "no lesion".
+CLASSES: dict[Target, list[str | None]] = {
+    "lesion_type": [None, *LesionType],
+    "pathology": [None, Pathology.BENIGN, Pathology.MALIGNANT],
+}
+_ZOOM = 0.2
+_MIN_BREAST_SHARE = 0.1
+_TRIES = 20
+
+
+class PatchClassifier(nn.Module):
+    def __init__(self, backbone: ResNet, target: Target) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.classifier = nn.Linear(backbone.widths[-1], len(CLASSES[target]))
+
+    def forward(self, batch: Sequence[Tensor]) -> dict[str, Tensor]:
+        patches, labels = batch
+        logits = self.classifier(self.backbone(patches)[-1].mean(dim=(2, 3)))
+        return {"classification": nn.functional.cross_entropy(logits, labels)}
+
+
+class _Source(NamedTuple):
+    example: Example
+    box: Box | None
+    label: int
+
+
+class Patches:
+    def __init__(self, examples: Sequence[Example], target: Target, preset: Preset) -> None:
+        self._target, self._preset = target, preset
+        self._sampler = BalancedSampler(examples, self._sources, preset.dataset_exponent)
+
+    def draw_batch(self, rng: np.random.Generator, size: int) -> tuple[Tensor, Tensor]:
+        patches, labels = zip(*(self._draw(rng) for _ in range(size)), strict=True)
+        return as_batch(list(patches)), torch.tensor(labels)
+
+    def _sources(self, example: Example) -> Iterator[tuple[int, _Source]]:
+        yield 0, _Source(example, None, 0)
+        for lesion in example.lesions:
+            if value := getattr(lesion, self._target):
+                label = CLASSES[self._target].index(value)
+                yield label, _Source(example, lesion.box, label)
+
+    def _draw(self, rng: np.random.Generator) -> tuple[Brightness, int]:
+        side = self._preset.patch_pixels
+        while True:  # a small breast with a large lesion may have no patch of normal tissue
+            example, box, label = self._sampler.draw(rng)
+            picture = example.picture()
+            for _ in range(_TRIES):
+                centre = point_in_lesion(rng, box) if box else point_in_breast(rng, picture)
+                warp = Warp.random(rng, centre, (side, side), _ZOOM, turn=True)
+                if not box and any(_intrudes(warp.box(lesion.box), side) for lesion in example.lesions):
+                    continue
+                patch = warp.picture(picture)
+                if (patch > 0).mean() >= _MIN_BREAST_SHARE:
+                    return vary_contrast(rng, patch, self._preset.contrast_augmentation), label
+
+
+def _intrudes(box: Box, side: int) -> bool:
+    return box.x0 < side and box.y0 < side and box.x1 > 0 and box.y1 > 0

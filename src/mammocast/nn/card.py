@@ -1,0 +1,89 @@
+"""The model card: all that a model folder's `model.json` says. It needs no torch."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import BaseModel, ConfigDict
+
+from mammocast.errors import UnusableImageError
+from mammocast.exams.exam import Image, Kind
+
+FORMAT_VERSION = 1
+
+Task = Literal["detection", "risk"]
+
+
+class Settings(BaseModel):
+    """Immutable, and a mistyped key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Calibration(Settings):
+    """probability = sigmoid(slope * x + intercept), for each year of a risk or for the one score."""
+
+    x: Literal["probability", "logit"]
+    slopes: tuple[float, ...]
+    intercepts: tuple[float, ...]
+    fitted_on: str
+
+    def apply(self, raw_probabilities: ArrayLike) -> NDArray[np.float64]:
+        """The last axis runs over years. A later year's risk is never below an earlier one's."""
+        x = np.asarray(raw_probabilities, np.float64)
+        if self.x == "logit":
+            x = np.clip(x, 1e-12, 1 - 1e-12)
+            x = np.log(x) - np.log1p(-x)
+        calibrated = np.exp(-np.logaddexp(0, -(x * self.slopes + self.intercepts)))
+        return np.maximum.accumulate(calibrated, axis=-1)
+
+
+class OperatingPoint(Settings):
+    """A score at or above `threshold` is positive."""
+
+    threshold: float
+    basis: str
+
+
+class Figure(Settings):
+    """A measured accuracy, with its 95% interval where one is known."""
+
+    metric: str
+    data: str
+    value: float
+    low: float | None = None
+    high: float | None = None
+    n: int | None = None
+
+    @property
+    def summary(self) -> str:
+        interval = "" if self.low is None else f" ({self.low:.2f} to {self.high:.2f})"
+        return f"{self.value:.2f}{interval}" + (f", n = {self.n:,}" if self.n else "")
+
+
+class ModelCard(Settings):
+    format_version: int = FORMAT_VERSION
+    name: str
+    task: Task
+    description: str
+    licence: str
+    architecture: dict[str, Any]
+    preprocessing: dict[str, Any]
+    image_kinds: tuple[Kind, ...]
+    calibration: Calibration | None = None
+    operating_points: dict[str, OperatingPoint] = {}
+    training_data: str
+    training_devices: tuple[str, ...] = ()
+    training_settings: dict[str, Any] = {}
+    trained_on_phantoms: bool = False
+    accuracy: tuple[Figure, ...] = ()
+    limitations: tuple[str, ...] = ()
+    exam_note: str = ""  # goes into the notes of every exam that the model scores
+    weights_sha256: str = ""
+
+    def require_suitable(self, image: Image) -> None:
+        """Raise the reason, if this model must not give a number for the image."""
+        if self.trained_on_phantoms and not image.is_phantom:
+            raise UnusableImageError(f"{self.name} learned on phantoms, so it refuses real exams")
+        if image.kind not in self.image_kinds:
+            raise UnusableImageError(f"{self.name} does not take {image.kind} images")

@@ -1,0 +1,95 @@
+"""Model folders: a card in `model.json` and tensors in `weights.safetensors`. No pickle is involved."""
+
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import platformdirs
+from pydantic import ValidationError
+
+from mammocast.errors import MammocastError, ModelUnavailableError
+from mammocast.files import atomic_path, require_new_folder, sha256_of
+from mammocast.nn.card import FORMAT_VERSION, ModelCard, Settings
+
+if TYPE_CHECKING:
+    import torch
+
+S = TypeVar("S", bound=Settings)
+
+CARD_FILE = "model.json"
+WEIGHTS_FILE = "weights.safetensors"
+BUNDLED_MODELS = Path(__file__).parents[1] / "bundled"
+
+
+def installed_models_folder() -> Path:
+    return platformdirs.user_data_path("mammocast", appauthor=False) / "models"
+
+
+def named_models() -> dict[str, Path]:
+    """Bundled and installed models, by name."""
+    cards = (*installed_models_folder().glob(f"[!.]*/{CARD_FILE}"), *BUNDLED_MODELS.glob(f"*/{CARD_FILE}"))
+    return {card.parent.name: card.parent for card in sorted(cards, key=lambda card: card.parent.name)}
+
+
+def find_model(model: str | Path) -> Path:
+    """A name, or else a folder. A folder that shares a model's name is reached as `./name`."""
+    named = named_models()
+    if isinstance(model, str) and model in named:
+        return named[model]
+    if (Path(model) / CARD_FILE).is_file():
+        return Path(model)
+    raise ModelUnavailableError(
+        f"{model} is neither a model's name ({', '.join(named)}) nor a folder that holds {CARD_FILE}."
+    )
+
+
+def read_card(folder: Path) -> ModelCard:
+    try:
+        content = json.loads((folder / CARD_FILE).read_bytes())
+        if content["format_version"] > FORMAT_VERSION:
+            raise MammocastError(f"The model in {folder} was made by a newer mammocast. Upgrade mammocast.")
+    except (ValueError, KeyError, TypeError) as error:
+        raise MammocastError(f"{folder / CARD_FILE} is not a model card ({error}). Copy it again.") from None
+    return parse_settings(ModelCard, content, folder)
+
+
+def parse_settings(kind: type[S], content: object, origin: Path) -> S:
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise MammocastError(f"{origin}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+
+
+def load_weights(network: "torch.nn.Module", folder: Path, card: ModelCard) -> None:
+    """Fill a network, which may be on the meta device, with float32 weights."""
+    from safetensors.torch import load_file
+
+    path = folder / WEIGHTS_FILE
+    if not path.is_file() or sha256_of(path) != card.weights_sha256:
+        raise MammocastError(f"{path} is missing, or is not the file that its card describes. Copy it again.")
+    tensors = {name: one.float() if one.is_floating_point() else one for name, one in load_file(path).items()}
+    try:
+        network.load_state_dict(tensors, assign=True)
+    except RuntimeError as error:
+        raise MammocastError(f"{path} does not fit its card's architecture: {str(error)[:300]}") from None
+
+
+def save_model(folder: Path, card: ModelCard, weights: "Mapping[str, torch.Tensor] | Path") -> ModelCard:
+    """Write a new folder, whole or not at all. `weights` may be another model's weights file."""
+    require_new_folder(folder)
+    with atomic_path(folder.resolve()) as draft:
+        draft.mkdir()
+        if isinstance(weights, Path):
+            shutil.copyfile(weights, draft / WEIGHTS_FILE)
+        else:
+            from safetensors.torch import save
+
+            (draft / WEIGHTS_FILE).write_bytes(
+                save({name: one.contiguous() for name, one in weights.items()})
+            )
+        card = card.model_copy(update={"weights_sha256": sha256_of(draft / WEIGHTS_FILE)})
+        (draft / CARD_FILE).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    return card

@@ -1,0 +1,119 @@
+"""The ResNet under both models, for one grey channel. Importing torchvision's costs 1.5 s."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from mammocast.errors import ModelUnavailableError
+
+Depth = Literal[18, 34, 50]
+_BLOCK_COUNTS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3)}
+_BOTTLENECK_EXPANSION = 4
+
+
+class ConvNorm(nn.Module):
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+        self.norm: nn.BatchNorm2d | nn.Identity = nn.BatchNorm2d(outputs)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        normalised: Tensor = self.norm(self.conv(maps))
+        return normalised
+
+
+class Block(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int, bottleneck: bool) -> None:
+        super().__init__()
+        if bottleneck:
+            width = outputs // _BOTTLENECK_EXPANSION
+            steps = [
+                ConvNorm(inputs, width, 1),
+                ConvNorm(width, width, 3, stride),
+                ConvNorm(width, outputs, 1),
+            ]
+        else:
+            steps = [ConvNorm(inputs, outputs, 3, stride), ConvNorm(outputs, outputs, 3)]
+        self.steps = nn.ModuleList(steps)
+        self.shortcut = nn.Identity() if inputs == outputs else ConvNorm(inputs, outputs, 1, stride)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        *inner, last = self.steps
+        residual = maps
+        for step in inner:
+            residual = step(residual).relu_()
+        summed: Tensor = last(residual).add_(self.shortcut(maps))
+        return summed.relu_()
+
+
+class ResNet(nn.Module):
+    """Returns the maps of its four stages, at strides 4, 8, 16 and 32."""
+
+    def __init__(self, depth: Depth) -> None:
+        super().__init__()
+        bottleneck = depth == 50
+        self.widths = [width * (_BOTTLENECK_EXPANSION if bottleneck else 1) for width in (64, 128, 256, 512)]
+        self.stem = ConvNorm(1, 64, 7, 2)
+        self.stages = nn.ModuleList(
+            nn.Sequential(
+                Block(inputs, outputs, 2 if stage else 1, bottleneck),
+                *(Block(outputs, outputs, 1, bottleneck) for _ in range(_BLOCK_COUNTS[depth][stage] - 1)),
+            )
+            for stage, (inputs, outputs) in enumerate(pairwise([64, *self.widths]))
+        )
+
+    def forward(self, pictures: Tensor) -> list[Tensor]:
+        maps = [nn.functional.max_pool2d(self.stem(pictures), 3, 2, 1).relu_()]
+        for stage in self.stages:
+            maps.append(stage(maps[-1]))
+        return maps[1:]
+
+    def weights_from_torchvision(self, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Our state from tensors with torchvision's names. A missing one raises KeyError.
+
+        Three identical input channels act as one whose filters are their sum.
+        """
+        state = {}
+        for name, module in self.named_modules():
+            if not isinstance(module, ConvNorm):
+                continue
+            if name == "stem":
+                conv, norm = "conv1", "bn1"
+            else:
+                _, stage, block, part, *step = name.split(".")
+                prefix = f"layer{int(stage) + 1}.{block}"
+                if part == "shortcut":
+                    conv, norm = f"{prefix}.downsample.0", f"{prefix}.downsample.1"
+                else:
+                    conv, norm = f"{prefix}.conv{int(step[0]) + 1}", f"{prefix}.bn{int(step[0]) + 1}"
+            state[f"{name}.conv.weight"] = weights[f"{conv}.weight"]
+            state[f"{name}.norm.num_batches_tracked"] = torch.tensor(0)
+            for statistic in ("weight", "bias", "running_mean", "running_var"):
+                state[f"{name}.norm.{statistic}"] = weights[f"{norm}.{statistic}"]
+        state["stem.conv.weight"] = state["stem.conv.weight"].sum(dim=1, keepdim=True)
+        return state
+
+    def load_imagenet(self, timm_name: str) -> None:
+        import timm
+
+        try:
+            weights = timm.create_model(timm_name, pretrained=True).state_dict()
+        except (OSError, RuntimeError) as error:
+            raise ModelUnavailableError(
+                f"The ImageNet weights {timm_name} could not be fetched ({str(error)[:200]}). "
+                "Training downloads them once from huggingface.co."
+            ) from None
+        self.load_state_dict(self.weights_from_torchvision(weights))
+
+
+def prepare_for_scoring(network: nn.Module, device: torch.device) -> None:
+    """Fold each batch norm into its convolution. The network can no longer be trained or saved."""
+    network.eval().requires_grad_(False)
+    for module in list(network.modules()):
+        if isinstance(module, ConvNorm) and isinstance(module.norm, nn.BatchNorm2d):
+            module.conv, module.norm = fuse_conv_bn_eval(module.conv, module.norm), nn.Identity()
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
