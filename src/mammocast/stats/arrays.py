@@ -65,15 +65,21 @@ def as_flags(name: str, values: ArrayLike, *, ndim: int | None = 1) -> Flags:
     return numbers.astype(bool)
 
 
+def optional_flags(name: str, values: ArrayLike | None, rows: int) -> Flags:
+    """One flag for each row; all set when `values` is None."""
+    flags = np.ones(rows, dtype=bool) if values is None else as_flags(name, values)
+    common_length(**{name: flags, "labels": range(rows)})
+    return flags
+
+
 def as_groups(name: str, identifiers: ArrayLike) -> tuple[NDArray[Any], Integers]:
     """The distinct identifiers in sorted order, and each row's position among them."""
-    array = np.asarray(identifiers)
-    _require_dimensions(name, array, 1)
     # Read as objects, because NumPy turns a NaN among strings into the text "nan".
     items = np.asarray(identifiers, dtype=object)
+    _require_dimensions(name, items, 1)
     present = [item is not None and item == item and item != "" for item in items]
     require(present, items, f"{name} must not be missing")
-    return np.unique(array.astype(str) if array.dtype == object else array, return_inverse=True)
+    return np.unique(np.array(items.tolist()), return_inverse=True)
 
 
 def common_length(**arrays: Sized) -> int:
@@ -91,6 +97,17 @@ def cluster_numbers(clusters: ArrayLike | None, rows: int) -> Integers:
     _, numbers = as_groups("clusters", clusters)
     common_length(clusters=numbers, data=range(rows))
     return numbers
+
+
+def positions_in(name: str, identifiers: ArrayLike, known: ArrayLike) -> Integers:
+    """Where each identifier stands in `known`, which must hold each of them exactly once."""
+    distinct, numbers = as_groups(name, known)
+    require(np.bincount(numbers) == 1, distinct, f"{name} must be listed once each")
+    position = dict(zip(distinct[numbers].tolist(), range(len(numbers)), strict=True))
+    distinct, numbers = as_groups(name, identifiers)
+    found = np.array([position.get(item, -1) for item in distinct.tolist()], dtype=np.intp)[numbers]
+    require(found >= 0, distinct[numbers], f"{name} must be among those listed")
+    return found
 
 
 def totals(bins: Integers, weights: Floats | Flags, size: int = 0) -> Floats:

@@ -6,7 +6,7 @@ rows once, and each resample costs one pass over them.
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -47,6 +47,7 @@ class Resampled:
     _value: float
     _draws: Floats = field(repr=False)
     _n: int
+    _resampling: object = field(repr=False)
     _undefined_reason: str | None = None
 
     def value(self) -> float:
@@ -70,22 +71,27 @@ class Resampled:
         return Estimate(value, float(low), float(high), self._n, float(draws.std(ddof=1)))
 
     def minus(self, other: "Resampled") -> Difference:
-        """The difference, resample by resample: paired when both come from one call of `bootstrap`.
+        """The paired difference from another result of the same call of `bootstrap`.
 
         `p_greater` is the share of resamples in which the difference is not above 0 (Lotter 2021). The paper
         counts only those below 0, which gives two identical models a P of 0. One is added to both counts, so
         that P is never smaller than the number of resamples can show.
         """
-        if len(self._draws) != len(other._draws):
+        if self._resampling is not other._resampling:
             raise InvalidInputError(
-                f"the numbers of resamples must be equal; found {len(self._draws)} and {len(other._draws)}"
+                "a paired difference needs results of one call of bootstrap; found two calls"
             )
-        gap = Resampled(self.value() - other.value(), self._draws - other._draws, min(self._n, other._n))
-        draws = gap.draws()
-        p_greater = float(1 + np.sum(draws <= ROUNDING)) / (1 + len(draws))
-        p_less = float(1 + np.sum(draws >= -ROUNDING)) / (1 + len(draws))
-        p_value = min(1.0, 2 * min(p_greater, p_less))
-        return Difference(**vars(gap.estimate()), p_value=p_value, p_greater=p_greater)
+        return _difference(self, other, min(self._n, other._n))
+
+
+def _difference(first: Resampled, second: Resampled, n: int) -> Difference:
+    gap = replace(first, _value=first.value() - second.value(), _draws=first._draws - second._draws, _n=n)
+    draws = gap.draws()
+    p_greater = float(1 + np.sum(draws <= ROUNDING)) / (1 + len(draws))
+    p_less = float(1 + np.sum(draws >= -ROUNDING)) / (1 + len(draws))
+    return Difference(
+        **vars(gap.estimate()), p_value=min(1.0, 2 * min(p_greater, p_less)), p_greater=p_greater
+    )
 
 
 def resample_weights(rows: int, clusters: ArrayLike | None, resamples: int, seed: int) -> Iterator[Floats]:
@@ -118,13 +124,13 @@ def bootstrap(
     if len(sizes) != 1:
         raise InvalidInputError(f"the statistics must share their rows; found row counts {sizes}")
     draws = {name: np.full(max(resamples, 0), np.nan) for name in statistics}
-    results, defined = {}, {}
+    results, defined, resampling = {}, {}, object()
     for name, statistic in statistics.items():
         try:
-            results[name] = Resampled(statistic.value(), draws[name], statistic.n)
+            results[name] = Resampled(statistic.value(), draws[name], statistic.n, resampling)
             defined[name] = statistic
         except UndefinedStatisticError as reason:
-            results[name] = Resampled(np.nan, draws[name], statistic.n, str(reason))
+            results[name] = Resampled(np.nan, draws[name], statistic.n, resampling, str(reason))
     # An interval that cannot be drawn leaves its draws empty, and the values stand.
     with suppress(UndefinedStatisticError):
         for draw, weights in enumerate(resample_weights(sizes[0], clusters, resamples, seed)):
@@ -139,6 +145,22 @@ def interval(
 ) -> Estimate:
     """One statistic with its percentile interval."""
     return bootstrap({0: statistic}, clusters=clusters, resamples=resamples, seed=seed)[0].estimate()
+
+
+def unpaired_difference(
+    first: Statistic,
+    second: Statistic,
+    *,
+    first_clusters: ArrayLike | None = None,
+    second_clusters: ArrayLike | None = None,
+    resamples: int = 2000,
+    seed: int = 0,
+) -> Difference:
+    """Compare two data sets that share no patient by resampling each on its own (Lotter 2021)."""
+    first_seed, second_seed = np.random.SeedSequence(seed).generate_state(2).tolist()
+    one = bootstrap({0: first}, clusters=first_clusters, resamples=resamples, seed=first_seed)[0]
+    other = bootstrap({0: second}, clusters=second_clusters, resamples=resamples, seed=second_seed)[0]
+    return _difference(one, other, first.n + second.n)
 
 
 def share_statistic(hits: Flags, among: Flags, empty_reason: str) -> Statistic:

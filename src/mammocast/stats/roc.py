@@ -4,7 +4,9 @@ Labels are 1 for cancer and 0 otherwise. A higher score means cancer, and a case
 score is at or above the threshold. Cases with tied scores are always called alike.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +19,7 @@ from mammocast.stats.arrays import (
     as_fraction,
     as_numbers,
     common_length,
+    optional_flags,
     rank_among,
     totals,
 )
@@ -56,6 +59,8 @@ class RocCurve:
     def _point(self, index: int | np.intp, asked: float) -> OperatingPoint:
         if not -ROUNDING <= asked <= 1 + ROUNDING:
             as_fraction("a sensitivity or specificity", asked)
+        if index == len(self.thresholds):
+            raise UndefinedStatisticError(f"no threshold reaches a sensitivity of {asked:g}")
         return OperatingPoint(
             float(self.thresholds[index]), float(self.sensitivity[index]), float(self.specificity[index])
         )
@@ -75,50 +80,70 @@ def require_both_classes(cancers: float, controls: float) -> None:
 
 
 class RankedCases:
-    """Cases sorted once, from which the ROC curve under any row weights takes one pass."""
+    """Cases sorted once, from which the ROC curve under any row weights takes one pass.
 
-    def __init__(self, labels: ArrayLike, scores: ArrayLike) -> None:
-        self.cancer, self.scores = as_cases(labels, scores)
-        levels, level_of_row = np.unique(self.scores, return_inverse=True)
+    With `located`, a cancer counts as found only where that is 1, so the curve can end below full
+    sensitivity.
+    """
+
+    def __init__(self, labels: ArrayLike, scores: ArrayLike, located: ArrayLike | None = None) -> None:
+        self.cancer, values = as_cases(labels, scores)
+        self.rows = len(values)
+        levels, level_of_row = np.unique(values, return_inverse=True)
         highest = levels[-1] if len(levels) else 0.0
         # The margin survives a comparison in single precision, and unlike infinity it can be written as JSON.
         self._thresholds = np.append(highest + 1e-6 * max(1.0, abs(highest)), levels[::-1])
-        self._bins = 2 * (len(levels) - level_of_row) + self.cancer
+        misplaced = self.cancer & ~optional_flags("located", located, self.rows)
+        # Three bins at each threshold: non-cancers, cancers that are found, and cancers marked elsewhere.
+        self._bins = 3 * (len(levels) - level_of_row) + self.cancer + misplaced
 
     def curve(self, weights: Floats | None = None) -> RocCurve:
-        weights = np.ones(len(self.scores)) if weights is None else weights
-        called = totals(self._bins, weights, 2 * len(self._thresholds)).reshape(-1, 2).cumsum(axis=0)
-        controls, cancers = called[-1]
+        weights = np.ones(self.rows) if weights is None else weights
+        called = totals(self._bins, weights, 3 * len(self._thresholds)).reshape(-1, 3).cumsum(axis=0)
+        controls, cancers = called[-1, 0], called[-1, 1] + called[-1, 2]
         require_both_classes(cancers, controls)
         return RocCurve(self._thresholds, called[:, 1] / cancers, (controls - called[:, 0]) / controls)
 
 
-def roc_curve(labels: ArrayLike, scores: ArrayLike) -> RocCurve:
-    return RankedCases(labels, scores).curve()
+class CasePairs:
+    """Every pair of a row in `cancers` and a row in `controls`, counted under any row weights in one pass."""
+
+    def __init__(self, cancers: Flags, controls: Flags, scores: Floats) -> None:
+        self._cancer_rows = np.flatnonzero(cancers)
+        levels = np.unique(scores[cancers])
+        ranks = rank_among(levels, scores)
+        self._cancer_ranks = ranks[cancers]
+        self._unused_bin = 2 * len(levels) + 1
+        self._control_bins = np.where(controls, ranks, self._unused_bin)
+
+    def count(self, weights: Floats) -> tuple[float, float, float]:
+        """The pairs that the cancer wins (a tie is half), then the cancers and the controls."""
+        controls = totals(self._control_bins, weights, self._unused_bin + 1)[:-1]
+        at_or_below = controls.cumsum()
+        cancers = weights[self._cancer_rows]
+        wins = (cancers * (at_or_below - controls / 2)[self._cancer_ranks]).sum()
+        return float(wins), float(cancers.sum()), float(at_or_below[-1])
+
+
+def pooled_auc(groups: Iterable[CasePairs], weights: Floats) -> float:
+    """The share of wins among the pairs of several groups: their AUCs' mean, weighted by their pairs."""
+    counts = [group.count(weights) for group in groups]
+    pairs = sum(cancers * controls for _, cancers, controls in counts)
+    if pairs == 0:
+        raise UndefinedStatisticError(NO_CONTROLS if any(count[1] for count in counts) else NO_CANCERS)
+    return sum(wins for wins, _, _ in counts) / pairs
+
+
+def roc_curve(labels: ArrayLike, scores: ArrayLike, *, located: ArrayLike | None = None) -> RocCurve:
+    return RankedCases(labels, scores, located).curve()
 
 
 def auc_statistic(labels: ArrayLike, scores: ArrayLike, *, among: ArrayLike | None = None) -> Statistic:
     """`auc` for `bootstrap`. Rows outside `among` are left out, but stay in step with other statistics."""
     cancer, values = as_cases(labels, scores)
-    used = np.ones_like(cancer) if among is None else as_flags("among", among)
-    rows = common_length(labels=cancer, among=used)
-    cancer_rows = np.flatnonzero(cancer & used)
-    levels = np.unique(values[cancer_rows])
-    ranks = rank_among(levels, values)
-    cancer_ranks = ranks[cancer_rows]
-    spare_bin = 2 * len(levels) + 1
-    control_bins = np.where(used & ~cancer, ranks, spare_bin)
-
-    def weighted(weights: Floats) -> float:
-        controls = totals(control_bins, weights, spare_bin + 1)[:spare_bin]
-        at_or_below = controls.cumsum()
-        cancer_weights = weights[cancer_rows]
-        cancers = cancer_weights.sum()
-        require_both_classes(cancers, at_or_below[-1])
-        outscored = (at_or_below - controls / 2)[cancer_ranks]
-        return float((cancer_weights * outscored).sum() / (cancers * at_or_below[-1]))
-
-    return Statistic(weighted, rows, int(used.sum()))
+    used = optional_flags("among", among, len(cancer))
+    pairs = [CasePairs(used & cancer, used & ~cancer, values)]
+    return Statistic(partial(pooled_auc, pairs), len(cancer), int(used.sum()))
 
 
 def auc(labels: ArrayLike, scores: ArrayLike) -> float:
