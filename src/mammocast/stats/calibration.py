@@ -1,0 +1,117 @@
+"""Whether predicted risks agree with the cancers observed before a horizon, under censoring.
+
+Observed risk is one minus the Kaplan-Meier estimate, so censoring must be independent of the outcome. For
+detection, use `FollowUp.from_labels` and a horizon of 1.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mammocast.stats.arrays import Floats, Integers, as_fractions, cluster_numbers, common_length, require
+from mammocast.stats.bootstrap import Statistic, interval
+from mammocast.stats.estimate import Estimate, UndefinedStatisticError
+from mammocast.stats.follow_up import FollowUp, OutcomeAtHorizon
+from mammocast.stats.significance import critical_value
+
+
+@dataclass(frozen=True)
+class CalibrationBin:
+    """`observed` is None where it has no value, and `undefined_reason` then says why."""
+
+    lowest_risk: float
+    highest_risk: float
+    mean_risk: float
+    n: int
+    observed: Estimate | None
+    undefined_reason: str | None = None
+
+
+def _as_risks(follow_up: FollowUp, risks: ArrayLike) -> Floats:
+    values = as_fractions("risks", risks)
+    common_length(follow_up=follow_up.times, risks=values)
+    return values
+
+
+def _censoring_weighted_mean(outcome: OutcomeAtHorizon, values: Floats) -> Statistic:
+    def weighted(weights: Floats) -> float:
+        return float(np.average(values, weights=outcome.censoring_weights(weights)))
+
+    return Statistic(weighted, len(values), len(values))
+
+
+def observed_risk_statistic(follow_up: FollowUp, horizon: float) -> Statistic:
+    """The chance of a cancer before the horizon."""
+    outcome = OutcomeAtHorizon(follow_up, horizon)
+    return _censoring_weighted_mean(outcome, outcome.cancer.astype(np.float64))
+
+
+def observed_over_expected_statistic(follow_up: FollowUp, risks: ArrayLike, horizon: float) -> Statistic:
+    """The observed risk over the mean predicted risk. Above 1, the model predicts too few cancers."""
+    values, observed = _as_risks(follow_up, risks), observed_risk_statistic(follow_up, horizon)
+
+    def weighted(weights: Floats) -> float:
+        risk, expected = observed.weighted(weights), float(np.average(values, weights=weights))
+        if expected == 0:
+            raise UndefinedStatisticError("every predicted risk is 0")
+        return risk / expected
+
+    return Statistic(weighted, observed.rows, observed.n)
+
+
+def brier_statistic(follow_up: FollowUp, risks: ArrayLike, horizon: float) -> Statistic:
+    """The mean squared error of the risks, weighted by the inverse chance of being followed (Graf 1999)."""
+    outcome = OutcomeAtHorizon(follow_up, horizon)
+    return _censoring_weighted_mean(outcome, (outcome.cancer - _as_risks(follow_up, risks)) ** 2)
+
+
+def _with_wilson_interval(estimate: Estimate, known_patients: int) -> Estimate:
+    """Wilson's interval at the sample size that the bootstrap implies (Korn and Graubard 1998).
+
+    A bin of low risk often has no cancer, and its percentile interval would be 0 to 0.
+    """
+    share, z = estimate.value, critical_value()
+    variance = share * (1 - share)
+    size = variance / estimate.standard_error**2 if variance and estimate.standard_error else known_patients
+    middle, margin = share * size + z**2 / 2, z * math.sqrt(variance * size + z**2 / 4)
+    low, high = (middle - margin) / (size + z**2), (middle + margin) / (size + z**2)
+    return Estimate(
+        share, min(max(low, 0), share), max(min(high, 1), share), estimate.n, estimate.standard_error
+    )
+
+
+def calibration_curve(
+    follow_up: FollowUp,
+    risks: ArrayLike,
+    horizon: float,
+    *,
+    bins: int = 10,
+    clusters: ArrayLike | None = None,
+    resamples: int = 2000,
+    seed: int = 0,
+) -> tuple[CalibrationBin, ...]:
+    """Observed against predicted risk in quantiles of the prediction, each with its own censoring curve.
+
+    Tied risks share a bin, so there can be fewer bins than asked.
+    """
+    values = _as_risks(follow_up, risks)
+    require(bins >= 1, bins, "bins must be at least 1")
+    if len(values) == 0:
+        raise UndefinedStatisticError("there are no exams")
+    cluster, outcome = cluster_numbers(clusters, len(values)), OutcomeAtHorizon(follow_up, horizon)
+    known = outcome.cancer | outcome.cancer_free
+    bin_of_row = np.searchsorted(np.sort(values), values, "left") * bins // len(values)
+
+    def summarise(rows: Integers) -> CalibrationBin:
+        summary = float(values[rows].min()), float(values[rows].max()), float(values[rows].mean()), len(rows)
+        observed = observed_risk_statistic(FollowUp(follow_up.times[rows], follow_up.events[rows]), horizon)
+        try:
+            estimate = interval(observed, clusters=cluster[rows], resamples=resamples, seed=seed)
+        except UndefinedStatisticError as reason:
+            return CalibrationBin(*summary, None, str(reason))
+        known_patients = len(np.unique(cluster[rows][known[rows]]))
+        return CalibrationBin(*summary, _with_wilson_interval(estimate, known_patients))
+
+    return tuple(summarise(np.flatnonzero(bin_of_row == number)) for number in np.unique(bin_of_row))
