@@ -43,7 +43,7 @@ def run_peers(labels, risks, patients, resamples):
     from sksurv.metrics import concordance_index_ipcw
     from sksurv.util import Surv
 
-    # A cancer is moved just ahead of its day, so that their rule for tied times gives the same weights as ours.
+    # Cancers move just ahead of their day, so that the peer's rule for tied times gives our weights.
     outcomes = Surv.from_arrays(labels.event, labels.years - 1e-6 * labels.event)
     yearly = [
         (labels.cancer_within(year), labels.outcome_known(year), risks[:, year - 1]) for year in range(1, 6)

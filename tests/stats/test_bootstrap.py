@@ -29,6 +29,9 @@ def test_only_clustered_auc_intervals_cover_95_percent_with_repeated_exams(rando
         ]
         covered.append([covers(estimate, truth) for estimate in estimates])
     clustered, clustered_delong, unclustered = np.mean(covered, axis=0)
+    print(
+        f"Coverage: clustered {clustered:.1%}, DeLong {clustered_delong:.1%}, unclustered {unclustered:.1%}"
+    )
     # Three binomial standard errors either side of 95%.
     assert 0.904 < clustered < 0.996
     assert 0.904 < clustered_delong < 0.996
@@ -50,6 +53,7 @@ def test_clustered_intervals_of_unos_c_cover_95_percent_under_censoring(random):
         follow_up = FollowUp(np.minimum(times, censored_at)[patients], (times < censored_at)[patients])
         statistic = uno_c_statistic(follow_up, risks[patients] + random.normal(0, 0.3, 450), horizon=5)
         covered.append(covers(interval(statistic, clusters=patients, resamples=200, seed=seed), truth))
+    print(f"Coverage: Uno's C {np.mean(covered):.1%}")
     assert 0.89 < np.mean(covered) < 1
 
 

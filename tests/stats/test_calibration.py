@@ -16,6 +16,7 @@ from mammocast.stats.calibration import (
 from mammocast.stats.estimate import InvalidInputError, UndefinedStatisticError
 from mammocast.stats.follow_up import FollowUp
 from mammocast.stats.recalibration import Recalibration, fit_recalibration
+from mammocast.stats.risk_labels import risk_labels
 
 YEARS = np.arange(1, 6)
 
@@ -82,6 +83,23 @@ def test_a_horizon_beyond_all_follow_up_is_undefined():
     (only,) = calibration_curve(follow_up, [0.1] * 3, 5, resamples=5)
     assert only.observed is None
     assert "nobody was followed" in only.undefined_reason
+
+
+def test_no_cancers_give_no_ratio():
+    with pytest.raises(UndefinedStatisticError, match="no cancers"):
+        observed_over_expected_statistic(FollowUp.from_labels([0, 0]), [0.1, 0.2], 1).value()
+
+
+def test_whole_years_overstate_risk_only_if_follow_up_ends_between_anniversaries(random):
+    times, ends = random.exponential(50, 400_000), random.uniform(0, 9, 400_000)
+
+    def overstatement(ends, rounding):
+        labels = risk_labels(rounding(np.where(times < ends, times, np.nan)), rounding(ends))
+        return observed_risk_statistic(labels.follow_up, 5).value() / -np.expm1(-5 / 50)
+
+    assert overstatement(ends, np.asarray) == pytest.approx(1, abs=0.015)
+    assert overstatement(np.floor(ends), np.floor) == pytest.approx(1, abs=0.015)
+    assert overstatement(ends, np.floor) == pytest.approx(1.08, abs=0.015)
 
 
 def test_percentages_are_refused():

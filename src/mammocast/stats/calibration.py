@@ -14,6 +14,7 @@ from mammocast.stats.arrays import Floats, Integers, as_fractions, cluster_numbe
 from mammocast.stats.bootstrap import Statistic, interval
 from mammocast.stats.estimate import Estimate, UndefinedStatisticError
 from mammocast.stats.follow_up import FollowUp, OutcomeAtHorizon
+from mammocast.stats.roc import NO_CANCERS
 from mammocast.stats.significance import critical_value
 
 
@@ -49,11 +50,17 @@ def observed_risk_statistic(follow_up: FollowUp, horizon: float) -> Statistic:
 
 
 def observed_over_expected_statistic(follow_up: FollowUp, risks: ArrayLike, horizon: float) -> Statistic:
-    """The observed risk over the mean predicted risk. Above 1, the model predicts too few cancers."""
+    """The observed risk over the mean predicted risk. Above 1, the model predicts too few cancers.
+
+    Without a cancer it is undefined, since its interval would be 0 to 0.
+    """
     values, observed = _as_risks(follow_up, risks), observed_risk_statistic(follow_up, horizon)
+    any_cancer = OutcomeAtHorizon(follow_up, horizon).cancer.any()
 
     def weighted(weights: Floats) -> float:
         risk, expected = observed.weighted(weights), float(np.average(values, weights=weights))
+        if not any_cancer:
+            raise UndefinedStatisticError(NO_CANCERS)
         if expected == 0:
             raise UndefinedStatisticError("every predicted risk is 0")
         return risk / expected
