@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 from enum import StrEnum
-from typing import TypeVar
+from typing import Any, Literal, TypeVar, overload
 
 from mammocast.cohort.tables import Table, column_key
 
@@ -18,7 +19,9 @@ _FLAGS = {
 }
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _TIME_OF_DAY = re.compile(r"[T ,]+\d{1,2}:\d\d(:\d\d([.,]\d+)?)? ?([AP]M)? ?(Z|UTC|[+-]\d\d:?\d\d)?$", re.I)
-_YEAR_LAST = re.compile(r"(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4})")
+_YEAR_LAST = re.compile(r"(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4}|\d\d)")
+# Outside these, a date is a database's placeholder for none, such as 1900-01-01 or 9999-12-31.
+_FIRST_DAY, _LAST_DAY = date(1901, 1, 2), date(2998, 12, 31)
 _THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -27,18 +30,32 @@ class DateOrder(StrEnum):
     MONTH_FIRST = "month-first"
 
 
+def is_missing(cell: str) -> bool:
+    """Whether a cell spells out that it has no value."""
+    return cell.casefold() in _MISSING
+
+
 def numbers(
     table: Table, column: str, *, low: float = -math.inf, high: float = math.inf, required: bool = False
 ) -> list[float | None]:
-    """Decimal points or commas. "1,234" is read only if another cell shows what the comma means."""
+    """Decimal points or commas. "1,234" is read only if another cell shows what the comma means.
+
+    A cell may repeat the unit that ends the column's name, as "12 mm" does under `size_mm`.
+    """
+    unit = column.rpartition("_")[2] if "_" in column else ""
+
+    def bare(cell: str) -> str:
+        return unicodedata.normalize("NFKC", cell).casefold().removesuffix(unit).strip()
+
     has_decimal_comma = any(
         "," in cell and "." not in cell and not _THOUSANDS_OR_DECIMAL.fullmatch(cell)
-        for cell in set(table.text(column))
+        for cell in map(bare, set(table.text(column)))
     )
 
     def parse(cell: str) -> float | None:
-        if cell.casefold() in _MISSING:
+        if is_missing(cell):
             return None
+        cell = bare(cell)
         if _THOUSANDS_OR_DECIMAL.fullmatch(cell) and not has_decimal_comma and table.separator != ";":
             raise ValueError("the comma may mark decimals or thousands; write it with a point or without")
         plain = re.sub(r"[\s']", "", cell).replace("\N{MINUS SIGN}", "-")
@@ -55,7 +72,13 @@ def numbers(
     return table.parse(column, parse, required=required)
 
 
-def choices(table: Table, column: str, options: Mapping[str, T], *, required: bool = False) -> list[T | None]:
+@overload
+def choices(table: Table, column: str, options: Mapping[str, T], *, required: Literal[True]) -> list[T]: ...
+@overload
+def choices(
+    table: Table, column: str, options: Mapping[str, T], *, required: bool = False
+) -> list[T | None]: ...
+def choices(table: Table, column: str, options: Mapping[str, T], *, required: bool = False) -> list[Any]:
     """Match a cell to a key of `options`, ignoring case, spaces and punctuation."""
     by_key = {column_key(spelling): value for spelling, value in options.items()}
 
@@ -64,7 +87,7 @@ def choices(table: Table, column: str, options: Mapping[str, T], *, required: bo
         is_negative = re.match(r"-\d", cell)
         if key in by_key and not is_negative:
             return by_key[key]
-        if cell.casefold() in _MISSING:
+        if is_missing(cell):
             return None
         raise ValueError(f"expected one of {', '.join(options)}")
 
@@ -78,34 +101,60 @@ def flags(table: Table, column: str, *, required: bool = False) -> list[bool | N
 def dates(
     table: Table, column: str, order: DateOrder | None = None, *, required: bool = False
 ) -> list[date | None]:
-    """Where day and month could be either way round, another cell of the column or `order` decides."""
-    if order is None:
-        pairs = [_YEAR_LAST.match(cell) for cell in set(table.text(column))]
-        day_first = any(int(pair[1]) > 12 for pair in pairs if pair)
-        month_first = any(int(pair[2]) > 12 for pair in pairs if pair)
-        if day_first != month_first:
-            order = DateOrder.DAY_FIRST if day_first else DateOrder.MONTH_FIRST
-    return table.parse(
-        column, lambda cell: None if cell.casefold() in _MISSING else _date(cell, order), required=required
-    )
+    """Where day and month could be either way round, `order` decides, or else other dates of the table."""
+    cells = set(table.text(column))
+    if order is None and any(map(_YEAR_LAST.match, cells)):
+        shown = _orders_shown(cells) or _orders_shown(set().union(*table.columns.values()))
+        order = shown.pop() if len(shown) == 1 else None
+
+    def parse(cell: str) -> date | None:
+        if is_missing(cell):
+            return None
+        if not _FIRST_DAY <= (day := _date(cell, order)) <= _LAST_DAY:
+            raise ValueError("this looks like a placeholder; leave the cell empty if there is no date")
+        return day
+
+    return table.parse(column, parse, required=required)
+
+
+def _orders_shown(cells: Iterable[str]) -> set[DateOrder]:
+    shown = set()
+    for cell in cells:
+        if _YEAR_LAST.match(cell) and (match := _YEAR_LAST.fullmatch(_TIME_OF_DAY.sub("", cell))):
+            first, second, has_full_year = int(match[1]), int(match[2]), len(match[3]) == 4
+            # 15/03/12 shows nothing, since its year could be first. 10-25-13 could be an id, and so on.
+            if second <= 12 < first <= 31 and has_full_year:
+                shown.add(DateOrder.DAY_FIRST)
+            if first <= 12 < second <= 31 and (has_full_year or "/" in cell):
+                shown.add(DateOrder.MONTH_FIRST)
+    return shown
 
 
 def _date(cell: str, order: DateOrder | None) -> date:
     day_text = _TIME_OF_DAY.sub("", cell)
-    if re.fullmatch(r"[1-6]\d{4}(\.\d+)?", day_text):
-        return date(1899, 12, 30) + timedelta(days=int(float(day_text)))  # a spreadsheet's day number
-    if match := re.fullmatch(r"(\d{4})(\d\d)(\d\d)|(\d{4})[-/. ](\d\d?)[-/. ](\d\d?)", day_text):
+    if re.fullmatch(r"[1-6]\d{4}([.,]\d+)?", day_text):
+        return date(1899, 12, 30) + timedelta(days=int(day_text[:5]))  # a spreadsheet's day number
+    if match := re.fullmatch(r"(\d{4})(\d\d)(\d\d)(?:\.0)?|(\d{4})[-/. ](\d\d?)[-/. ](\d\d?)", day_text):
         return date(*(int(part) for part in match.groups() if part))
     if match := _YEAR_LAST.fullmatch(day_text):
-        first, second, year = map(int, match.groups())
-        if order is None and first != second:
+        first, second, year = int(match[1]), int(match[2]), _year(match[3])
+        if order is None and (first != second or len(match[3]) == 2):
             raise ValueError(
                 "day and month could be either way round; "
                 "give --date-order day-first or month-first, or write dates as 2024-01-31"
             )
-        return date(year, first, second) if order == DateOrder.MONTH_FIRST else date(year, second, first)
+        day, month = (second, first) if order == DateOrder.MONTH_FIRST else (first, second)
+        if month > 12:
+            raise ValueError(f"it is no {order} date; write all dates one way, such as 2024-01-31")
+        return date(year, month, day)
     months = [number for number, name in enumerate(_MONTHS, 1) if name in day_text.casefold()]
-    digits = sorted(re.findall(r"\d+", day_text), key=len)
-    if len(months) == 1 and len(digits) == 2 and len(digits[1]) == 4:
-        return date(int(digits[1]), months[0], int(digits[0]))
-    raise ValueError("expected a date with a four-digit year, such as 2024-01-31")
+    digits = sorted(re.findall(r"\d+", day_text), key=len)  # stable, so in 31-Jan-24 the year stays last
+    if len(months) == 1 and len(digits) == 2 and len(digits[1]) in (2, 4):
+        return date(_year(digits[1]), months[0], int(digits[0]))
+    raise ValueError("expected a whole date, such as 2024-01-31")
+
+
+def _year(digits: str) -> int:
+    """Tables record the past, so two digits mean the latest such year that has begun."""
+    this_year = date.today().year
+    return int(digits) if len(digits) == 4 else this_year - (this_year - int(digits)) % 100

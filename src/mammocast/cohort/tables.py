@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Literal, TypeVar, overload
 
 import charset_normalizer
 
@@ -61,10 +61,16 @@ class Table:
             raise self.error(cells.index(""), f"{column} is empty. Fill it in, or remove the row.")
         return cells
 
-    def parse(self, column: str, parser: Callable[[str], T], *, required: bool = False) -> list[T | None]:
+    @overload
+    def parse(
+        self, column: str, parser: Callable[[str], T | None], *, required: Literal[True]
+    ) -> list[T]: ...
+    @overload
+    def parse(self, column: str, parser: Callable[[str], T], *, required: bool = False) -> list[T | None]: ...
+    def parse(self, column: str, parser: Callable[[str], Any], *, required: bool = False) -> list[Any]:
         """Parse each distinct cell once. The parser's ValueError says what it expected."""
         cells = self.text(column, required=required)
-        parsed: dict[str, T | None] = {"": None}
+        parsed: dict[str, Any] = {"": None}
         for cell in dict.fromkeys(cells):
             try:
                 if cell:
@@ -81,11 +87,13 @@ def read_table(
     required: Collection[str],
     optional: Collection[str] = (),
     renames: Mapping[str, str] | None = None,
+    *,
+    keep_others: bool = True,
 ) -> Table:
     """Read the table whose header best matches the columns named.
 
-    `renames` maps our names to the user's. Titles above the header, empty rows and repeats of the
-    header are passed over.
+    `renames` maps our names to the user's, with "|" between several. Titles above the header, empty rows
+    and repeats of the header are passed over.
     """
     if not path.is_file():
         raise TableError(f"{path} is not a file. Check the path.")
@@ -94,7 +102,7 @@ def read_table(
     ours = {column_key(name): name for name in (*required, *optional)}
     for name, theirs in (renames or {}).items():
         if column_key(name) in ours:
-            ours[column_key(theirs)] = ours[column_key(name)]
+            ours |= dict.fromkeys(map(column_key, (theirs, *theirs.split("|"))), ours[column_key(name)])
 
     def matches(cells: Sequence[str]) -> int:
         return len({ours[key] for key in map(column_key, cells) if key in ours})
@@ -114,6 +122,8 @@ def read_table(
             raise TableError(f"{path} has several sheets with these columns. Save the one you mean alone.")
         names = [ours.get(column_key(cell), cell.strip()) for cell in header]
         _check_header(path, names, required)
+        if not keep_others:
+            names = [name if name in ours.values() else "" for name in names]
         body = ((number, cells) for number, cells in rows() if number > -header_number and cells != header)
         return _collect(path, names, body, separator)
     except csv.Error as error:
@@ -127,10 +137,11 @@ def _readings(path: Path) -> list[tuple[str, Callable[[], Rows]]]:
     decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if decoded is None:
         raise TableError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
-    content = str(decoded).lstrip("\ufeff")
+    content = str(decoded).lstrip("\ufeff").encode()  # a StringIO would take four bytes a character
 
     def rows(separator: str) -> Iterator[tuple[int, list[str]]]:
-        reader = csv.reader(io.StringIO(content, newline=""), delimiter=separator, skipinitialspace=True)
+        lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         return ((reader.line_num, cells) for cells in reader)
 
     return [(separator, lambda each=separator: rows(each)) for separator in _SEPARATORS]  # type: ignore[misc]
@@ -170,7 +181,7 @@ def _check_header(path: Path, names: list[str], required: Collection[str]) -> No
 
 
 def _collect(path: Path, names: list[str], body: Rows, separator: str) -> Table:
-    columns: list[list[str]] = [[] for _ in names]
+    columns: dict[int, list[str]] = {position: [] for position, name in enumerate(names) if name}
     row_numbers = []
     shared: dict[str, str] = {}  # most cells repeat, so a large table needs far fewer strings than cells
     for number, cells in body:
@@ -182,11 +193,12 @@ def _collect(path: Path, names: list[str], body: Rows, separator: str) -> Table:
                 f"Put quotation marks round values that contain {separator!r}."
             )
         row_numbers.append(number)
-        for column, cell in zip(columns, (*cells, *[""] * (len(names) - len(cells))), strict=False):
+        for position, column in columns.items():
+            cell = cells[position] if position < len(cells) else ""
             if (clean := shared.get(cell)) is None:
                 clean = shared[cell] = unguard_text(cell.strip())
             column.append(clean)
     if not row_numbers:
         raise TableError(f"{path} has a header but no rows.")
-    named = {name: cells for name, cells in zip(names, columns, strict=True) if name}
+    named = {names[position]: cells for position, cells in columns.items()}
     return Table(path, named, row_numbers, separator)
