@@ -1,20 +1,17 @@
 """Training cohorts: image tables joined to their boxes, and split by patient."""
 
-import hashlib
-import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mammocast.cohort.boxes import Lesion, read_boxes
 from mammocast.cohort.cells import choices
 from mammocast.cohort.dialect import PLAIN, Dialect
-from mammocast.cohort.images import PATHOLOGIES, SPLITS, Pathology, Split, read_image_table
+from mammocast.cohort.images import PATHOLOGIES, Pathology, Split, read_image_table
+from mammocast.cohort.splits import SPLIT_SPELLINGS, chosen_splits, given_splits
 from mammocast.cohort.tables import TableError
 from mammocast.exams.exam import Image, Skipped
-
-_SEVERITY = list(Pathology)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +34,10 @@ class LabelledImage:
         )
 
 
+def worst(pathologies: Iterable[Pathology | None]) -> Pathology | None:
+    return max(filter(None, pathologies), key=list(Pathology).index, default=None)
+
+
 def read_labelled_images(
     paths: Sequence[Path], dialect: Dialect = PLAIN
 ) -> tuple[list[LabelledImage], list[Skipped]]:
@@ -52,17 +53,16 @@ def read_labelled_images(
             images.rows,
             choices(images.table, "pathology", PATHOLOGIES),
             images.table.text("dataset"),
-            choices(images.table, "split_group", SPLITS),
+            choices(images.table, "split_group", SPLIT_SPELLINGS),
             strict=True,
         ):
             if isinstance(image := row.describe(), Skipped):
                 skipped.append(image)
                 continue
             lesions = tuple(boxes.get(row.source.path, ()))
-            known = filter(None, (pathology, *(lesion.pathology for lesion in lesions)))
-            worst = max(known, key=_SEVERITY.index, default=None)
+            overall = worst((pathology, *(lesion.pathology for lesion in lesions)))
             labelled.append(
-                LabelledImage(image, dataset or path.resolve().parent.name, worst, lesions, split)
+                LabelledImage(image, dataset or path.resolve().parent.name, overall, lesions, split)
             )
     return labelled, skipped
 
@@ -76,24 +76,11 @@ def with_patient_splits(images: Sequence[LabelledImage], dev_fraction: float) ->
     by_patient = defaultdict(list)
     for image in images:
         by_patient[image.image.identity.patient_id].append(image)
-    splits: dict[str, Split] = {}
-    strata = defaultdict(list)
-    for patient, hers in by_patient.items():
-        given = sorted({image.split for image in hers if image.split})
-        if len(given) > 1:
-            raise TableError(
-                f"Patient {patient} is in both {given[0]} and {given[1]}. Give her one split_group."
-            )
-        if given:
-            splits[patient] = given[0]
-        else:
-            strata[min(image.dataset for image in hers), any(image.is_malignant for image in hers)].append(
-                patient
-            )
-    for patients in strata.values():
-        patients.sort(key=lambda patient: hashlib.sha256(patient.encode()).digest())
-        dev_count = min(math.ceil(len(patients) * dev_fraction), len(patients) - 1)
-        splits |= dict.fromkeys(patients[:dev_count], Split.DEV) | dict.fromkeys(
-            patients[dev_count:], Split.TRAIN
-        )
+    splits = given_splits((image.image.identity.patient_id, image.split) for image in images)
+    strata = {
+        patient: (min(image.dataset for image in hers), any(image.is_malignant for image in hers))
+        for patient, hers in by_patient.items()
+        if patient not in splits
+    }
+    splits |= chosen_splits(strata, dev_fraction)
     return [replace(image, split=splits[image.image.identity.patient_id]) for image in images]
