@@ -1,0 +1,53 @@
+"""Years to cancer and of follow-up (Yala et al. 2021, Materials and Methods)."""
+
+from dataclasses import dataclass
+
+from mammocast.cohort.birads import NEGATIVE
+from mammocast.cohort.detection_labels import is_for_training
+from mammocast.cohort.exam_list import STANDARD_VIEWS
+from mammocast.cohort.images import Split
+from mammocast.cohort.months import whole_years
+from mammocast.cohort.patients import Exclusion, Patient, Visit
+from mammocast.cohort.rules import CohortRules
+
+_HORIZON_YEARS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class RiskOutcome:
+    """Whole years from 0. Follow-up is the time known to be free of cancer, so it ends at a diagnosis."""
+
+    years_to_cancer: int | None = None
+    years_to_last_followup: int | None = None
+    exclusion: Exclusion | None = None
+
+    @property
+    def is_event(self) -> bool:
+        return self.years_to_cancer is not None and self.years_to_cancer < _HORIZON_YEARS
+
+
+def risk_outcome(patient: Patient, visit: Visit, rules: CohortRules) -> RiskOutcome:
+    if exclusion := _exclusion(patient, visit, rules):
+        return RiskOutcome(exclusion=exclusion)
+    if visit.next_diagnosis:
+        years = whole_years(visit.day, visit.next_diagnosis.day)
+        return RiskOutcome(years, years)
+    return RiskOutcome(None, whole_years(visit.day, patient.record.followed_until or visit.day))
+
+
+def _exclusion(patient: Patient, visit: Visit, rules: CohortRules) -> Exclusion | None:
+    if not visit.is_screening:
+        return Exclusion.NOT_SCREENING
+    if visit.exam.standard_views not in (None, len(STANDARD_VIEWS)) and not rules.keep_incomplete:
+        return Exclusion.INCOMPLETE
+    if visit.follows_cancer and patient.split != Split.DEV and not is_for_training(patient.split, rules):
+        return Exclusion.PRIOR_CANCER
+    if not visit.next_diagnosis:
+        if patient.visits[-1].follows_cancer and not visit.follows_cancer:
+            return Exclusion.UNDATED_CANCER  # a later exam reports a cancer that the registry lacks
+        return patient.follow_up_gap(visit, 12, Exclusion.UNDER_A_YEAR)
+    if rules.exclude_cancers_within and visit.cancer_within(rules.exclude_cancers_within):
+        return Exclusion.EARLY_CANCER
+    if rules.exclude_screen_positive and visit.cancer_within(12) and visit.exam.birads not in NEGATIVE:
+        return Exclusion.NO_BIRADS if visit.exam.birads is None else Exclusion.SCREEN_POSITIVE
+    return None
