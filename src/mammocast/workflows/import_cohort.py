@@ -1,0 +1,60 @@
+"""From a public data set's download to image, box and outcome tables."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from mammocast.cohort.importers.cbis_ddsm import read_cbis_ddsm
+from mammocast.cohort.importers.cmmd import read_cmmd
+from mammocast.cohort.importers.download import Download
+from mammocast.cohort.importers.duke_dbt import read_duke_dbt
+from mammocast.cohort.importers.embed import read_embed
+from mammocast.cohort.importers.imported import Imported, write_imported
+from mammocast.cohort.importers.rsna import read_rsna
+from mammocast.cohort.importers.vindr import read_vindr
+from mammocast.cohort.tables import column_key
+from mammocast.errors import MammocastError
+from mammocast.files import atomic_path, require_new_folder
+from mammocast.progress import Progress, silent
+from mammocast.workflows.build_cohort import build_cohort
+
+IMPORTERS: dict[str, Callable[[Download, Progress], Imported]] = {
+    "cbis-ddsm": read_cbis_ddsm,
+    "bcs-dbt": read_duke_dbt,
+    "cmmd": read_cmmd,
+    "vindr-mammo": read_vindr,
+    "rsna-2023": read_rsna,
+    "embed": read_embed,
+}
+_SPELLINGS = {column_key(name): name for name in IMPORTERS} | {
+    **dict.fromkeys(("duke", "dukedbt", "dukebcsdbt"), "bcs-dbt"),
+    **{"cbis": "cbis-ddsm", "vindr": "vindr-mammo", "rsna": "rsna-2023"},
+}
+
+
+def import_cohort(
+    dataset: str,
+    folder: str | Path,
+    out: str | Path,
+    *,
+    birads_as_truth: bool = False,
+    progress: Progress = silent,
+) -> Imported:
+    """Write a data set's tables to the new folder `out`. The images stay where they are."""
+    if not (name := _SPELLINGS.get(column_key(dataset))):
+        raise MammocastError(f"There is no importer for {dataset!r}. Choose one of {', '.join(IMPORTERS)}.")
+    if birads_as_truth and name != "vindr-mammo":
+        raise MammocastError(
+            f"--birads-as-truth is for vindr-mammo alone, since {name} has pathology. Drop it."
+        )
+    out = Path(out).resolve()
+    require_new_folder(out)
+    read = partial(read_vindr, birads_as_truth=True) if birads_as_truth else IMPORTERS[name]
+    imported = read(Download(Path(folder)), progress)
+    with atomic_path(out) as draft:
+        write_imported(draft, name, imported)
+        if "registry.csv" in imported.tables:
+            cohort = build_cohort(draft / "exams.csv", draft / "registry.csv", draft / "outcomes.csv")
+            imported = replace(imported, notes=[*imported.notes, *cohort.notes])
+    return imported
