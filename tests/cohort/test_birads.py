@@ -21,6 +21,7 @@ def read(cell):
         "1 - Negative": 1,
         "Category 3": 3,
         "NA": None,
+        "\uff12": 2,
     }.items(),
 )
 def test_spellings(cell, category):

@@ -383,5 +383,7 @@ def test_a_registry_as_a_spreadsheet_saves_it(table, tmp_path):
         "007;03.02.2015;25.01.2019;12,5 mm",
     ]
     registry.write_bytes("\r\n".join(lines).encode("cp1252"))
-    (one,) = build_cohort(table("exams.csv", EXAMS, "007,a,2015-02-01,0"), registry).exams
+    exams = table("exams.csv", "patient_id;exam_date;birads;age", "007;2015-02-01;0;51,5", "Total;;10;51,5")
+    (one,) = build_cohort(exams, registry).exams
+    assert one.exam.subgroups == ("51.5",)
     assert (one.detection.label, one.tumour) == ("index", {"size_mm": "12.5"})

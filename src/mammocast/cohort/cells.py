@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 from enum import StrEnum
@@ -45,7 +44,7 @@ def numbers(
     unit = column.rpartition("_")[2] if "_" in column else ""
 
     def bare(cell: str) -> str:
-        return unicodedata.normalize("NFKC", cell).casefold().removesuffix(unit).strip()
+        return cell.casefold().removesuffix(unit).strip()
 
     has_decimal_comma = any(
         "," in cell and "." not in cell and not _THOUSANDS_OR_DECIMAL.fullmatch(cell)
@@ -70,6 +69,17 @@ def numbers(
         return value
 
     return table.parse(column, parse, required=required)
+
+
+def with_decimal_points(table: Table, column: str) -> list[str]:
+    """A column to copy into a table of ours: as it stands, unless it is numbers with decimal commas."""
+    cells = table.text(column)
+    distinct = {cell for cell in set(cells) if cell and not is_missing(cell)}
+    with_comma = [cell for cell in distinct if "," in cell]
+    is_decimal = table.separator == ";" or not all(map(_THOUSANDS_OR_DECIMAL.fullmatch, with_comma))
+    if with_comma and is_decimal and all(re.fullmatch(r"[-+]?\d+(,\d+)?", cell) for cell in distinct):
+        return [cell.replace(",", ".") for cell in cells]
+    return cells
 
 
 @overload

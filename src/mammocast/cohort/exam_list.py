@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from mammocast.cohort.birads import birads_categories, most_suspicious
-from mammocast.cohort.cells import choices, dates, flags, is_missing, numbers
+from mammocast.cohort.cells import choices, dates, flags, is_missing, numbers, with_decimal_points
 from mammocast.cohort.dialect import Dialect
 from mammocast.cohort.images import LATERALITIES, Split
 from mammocast.cohort.matching import IDENTITY_COLUMNS
@@ -107,7 +107,7 @@ def read_exam_list(path: Path, dialect: Dialect) -> ExamList:
         for name in others
         if any(len({table.columns[name][row] for row in rows} - {""}) > 1 for rows in repeated)
     ]
-    carried = {name: table.columns[name] for name in others if name not in varying}
+    carried = {name: with_decimal_points(table, name) for name in others if name not in varying}
 
     def agreed(column: str, values: Sequence[T], rows: list[int]) -> T | None:
         given = [row for row in rows if values[row] not in (None, "")]

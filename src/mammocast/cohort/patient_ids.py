@@ -9,13 +9,16 @@ from mammocast.cohort.tables import Table, TableError
 
 
 def identifiers(table: Table, column: str) -> list[str]:
-    def parse(cell: str) -> str:
+    def is_given(cell: str) -> bool:
         if re.fullmatch(r"\d[.,]\d+E\+?\d+|\dE\+\d+", cell, re.I):
             raise ValueError("a spreadsheet has rounded this identifier; export the column again as text")
         # R writes NA for an empty cell, and all such rows would become one exam or one patient.
-        return "" if cell in ("NA", "N/A", "#N/A", "NULL", "nan") else cell
+        return cell not in ("NA", "N/A", "#N/A", "NULL", "nan")
 
-    return [cell or "" for cell in table.parse(column, parse)]
+    return [
+        cell if given else ""
+        for cell, given in zip(table.text(column), table.parse(column, is_given), strict=True)
+    ]
 
 
 def loose_spelling(identifier: str) -> str:

@@ -8,7 +8,7 @@ from datetime import date
 from enum import StrEnum
 from pathlib import Path
 
-from mammocast.cohort.cells import choices, dates, flags, is_missing, numbers
+from mammocast.cohort.cells import choices, dates, flags, is_missing, numbers, with_decimal_points
 from mammocast.cohort.dialect import Dialect
 from mammocast.cohort.exam_list import can_name_subgroup
 from mammocast.cohort.images import LATERALITIES
@@ -98,7 +98,7 @@ def read_registry(
     others = [name for name in table.columns if name not in _READ_COLUMNS and can_name_subgroup(name)]
     for name in others:
         if not any(_says_something(c) for c, r in zip(table.text(name), results, strict=True) if not r):
-            tumours[name] = table.text(name)
+            tumours[name] = with_decimal_points(table, name)
 
     records: dict[str, Record] = defaultdict(Record)
     cancer_rows = defaultdict(list)

@@ -20,6 +20,8 @@ Rows = Iterable[tuple[int, Sequence[str]]]
 
 MAX_TABLE_BYTES = 2 * 2**30
 _MAX_ROWS_ABOVE_HEADER = 30
+_TOTALS = {"total", "totals", "grandtotal", "sum"}
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}  # as East Asian keyboards type
 _SEPARATORS = ",;\t|"
 
 
@@ -74,7 +76,7 @@ class Table:
         for cell in dict.fromkeys(cells):
             try:
                 if cell:
-                    parsed[cell] = parser(cell)
+                    parsed[cell] = parser(cell.translate(_FULL_WIDTH))
                     if required and parsed[cell] is None:
                         raise ValueError("a value is required")
             except ValueError as problem:
@@ -92,8 +94,8 @@ def read_table(
 ) -> Table:
     """Read the table whose header best matches the columns named.
 
-    `renames` maps our names to the user's, with "|" between several. Titles above the header, empty rows
-    and repeats of the header are passed over.
+    `renames` maps our names to the user's, with "|" between several. Titles above the header, empty rows,
+    repeats of the header and a last row of totals are passed over.
     """
     if not path.is_file():
         raise TableError(f"{path} is not a file. Check the path.")
@@ -198,6 +200,11 @@ def _collect(path: Path, names: list[str], body: Rows, separator: str) -> Table:
             if (clean := shared.get(cell)) is None:
                 clean = shared[cell] = unguard_text(cell.strip())
             column.append(clean)
+    last_row = (column[-1] for column in columns.values() if row_numbers)
+    if column_key(next(filter(None, last_row), "")) in _TOTALS:
+        row_numbers.pop()
+        for column in columns.values():
+            column.pop()
     if not row_numbers:
         raise TableError(f"{path} has a header but no rows.")
     named = {names[position]: cells for position, cells in columns.items()}

@@ -13,7 +13,15 @@ from mammocast.cohort.boxes import Lesion
 from mammocast.cohort.cells import choices, dates, flags
 from mammocast.cohort.images import LATERALITIES, Pathology
 from mammocast.cohort.importers.download import Download, header_of
-from mammocast.cohort.importers.imported import DENSITIES, Imported, ImportedImage, Row, joined, within
+from mammocast.cohort.importers.imported import (
+    DENSITIES,
+    Imported,
+    ImportedImage,
+    Row,
+    joined,
+    view_names,
+    within,
+)
 from mammocast.cohort.months import is_months_later
 from mammocast.cohort.registry import SIDES, Result
 from mammocast.cohort.rules import CohortRules
@@ -72,7 +80,8 @@ def read_embed(download: Download, progress: Progress) -> Imported:
         zip(table.text("empi_anon", required=True), table.text("acc_anon", required=True), strict=True)
     )
     sides, special = choices(table, "ImageLateralityFinal", LATERALITIES), flags(table, "spot_mag")
-    types, views, paths = (table.text(name) for name in ("FinalImageType", "ViewPosition", "anon_dicom_path"))
+    types, paths = table.text("FinalImageType"), table.text("anon_dicom_path")
+    views = view_names(table, "ViewPosition")
     regions = table.parse("ROI_coords", _regions)
     # The clinical table dates an exam by its report, which may be signed days later.
     acquired = {exam: day for exam, day in zip(exams, dates(table, "study_date_anon"), strict=True) if day}
@@ -85,7 +94,7 @@ def read_embed(download: Download, progress: Progress) -> Imported:
         day = acquired.get((patient, exam_id)) or next((finding.exam_date for finding in its), None)
         is_whole_view = kind and side and views[row] and not special[row]
         image = ImportedImage(
-            *(patient, exam_id, side, views[row].upper(), files.get(PurePosixPath(paths[row]).parts[-2:])),
+            *(patient, exam_id, side, views[row], files.get(PurePosixPath(paths[row]).parts[-2:])),
             kind or Kind.UNKNOWN,
             _pathology(hers, its, day, side),
             next(filter(None, (finding.density for finding in its)), None),

@@ -8,7 +8,9 @@ from mammocast.cohort.boxes import Lesion
 from mammocast.cohort.cohort_files import relative_to_table
 from mammocast.cohort.images import Pathology, Split
 from mammocast.cohort.registry import BOTH_BREASTS
+from mammocast.cohort.tables import Table
 from mammocast.errors import UnusableImageError
+from mammocast.exams.dicom_view import parse_view
 from mammocast.exams.exam import Kind, Laterality, Stated, View
 from mammocast.exams.results import Box
 from mammocast.files import write_csv
@@ -71,6 +73,10 @@ def cancer_cells(sides: Iterable[Laterality | None]) -> dict[str, object]:
     """An exam's `cancer` and `laterality`, from the sides that have cancer."""
     named = set(sides)
     return {"cancer": bool(named), "laterality": BOTH_BREASTS if len(named) > 1 else next(iter(named), None)}
+
+
+def view_names(table: Table, column: str, *, required: bool = False) -> list[str]:
+    return [view[1] if view else "" for view in table.parse(column, parse_view, required=required)]
 
 
 def joined(values: Iterable[str | None]) -> str:

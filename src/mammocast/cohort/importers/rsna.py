@@ -6,7 +6,14 @@ from mammocast.cohort.birads import birads_categories, most_suspicious
 from mammocast.cohort.cells import choices, flags, numbers
 from mammocast.cohort.images import LATERALITIES, Pathology
 from mammocast.cohort.importers.download import Download
-from mammocast.cohort.importers.imported import DENSITIES, Imported, ImportedImage, cancer_cells, joined
+from mammocast.cohort.importers.imported import (
+    DENSITIES,
+    Imported,
+    ImportedImage,
+    cancer_cells,
+    joined,
+    view_names,
+)
 from mammocast.cohort.tables import read_table
 from mammocast.exams.exam import Kind
 from mammocast.progress import Progress
@@ -22,9 +29,8 @@ def read_rsna(download: Download, _progress: Progress) -> Imported:
             *("density", "machine_id", "difficult_negative_case"),
         ),
     )
-    patients, image_ids, views = (
-        table.text(name, required=True) for name in ("patient_id", "image_id", "view")
-    )
+    patients, image_ids = (table.text(name, required=True) for name in ("patient_id", "image_id"))
+    views = view_names(table, "view", required=True)
     sides, cancer = (
         choices(table, "laterality", LATERALITIES, required=True),
         flags(table, "cancer", required=True),
@@ -48,7 +54,7 @@ def read_rsna(download: Download, _progress: Progress) -> Imported:
         )
         images.append(
             ImportedImage(
-                *(patient, patient, sides[row], views[row].upper(), files.get((patient, image_ids[row]))),
+                *(patient, patient, sides[row], views[row], files.get((patient, image_ids[row]))),
                 *(Kind.DIGITAL, pathology, densities[row]),
                 why_left_out="breast implant" if implant[row] else "",
             )

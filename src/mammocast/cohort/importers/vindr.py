@@ -11,7 +11,15 @@ from mammocast.cohort.boxes import LESION_TYPES, Lesion
 from mammocast.cohort.cells import choices, numbers
 from mammocast.cohort.images import LATERALITIES, Pathology
 from mammocast.cohort.importers.download import Download, header_of
-from mammocast.cohort.importers.imported import DENSITIES, Imported, ImportedImage, Row, cancer_cells, within
+from mammocast.cohort.importers.imported import (
+    DENSITIES,
+    Imported,
+    ImportedImage,
+    Row,
+    cancer_cells,
+    view_names,
+    within,
+)
 from mammocast.cohort.splits import SPLIT_SPELLINGS, given_splits
 from mammocast.cohort.tables import read_table
 from mammocast.exams.exam import Kind, Stated
@@ -37,9 +45,8 @@ def read_vindr(download: Download, progress: Progress, *, birads_as_truth: bool 
         download.table("breast.level.annotations", "breast-level_annotations.csv"),
         ("study_id", "image_id", "laterality", "view_position", "breast_birads", "breast_density", "split"),
     )
-    studies, image_ids, views = (
-        table.text(name, required=True) for name in ("study_id", "image_id", "view_position")
-    )
+    studies, image_ids = (table.text(name, required=True) for name in ("study_id", "image_id"))
+    views = view_names(table, "view_position", required=True)
     sides, birads = (
         choices(table, "laterality", LATERALITIES, required=True),
         birads_categories(table, "breast_birads"),
@@ -54,7 +61,7 @@ def read_vindr(download: Download, progress: Progress, *, birads_as_truth: bool 
     images, by_study = [], defaultdict(list)
     for row, study in progress(enumerate(studies), "placing boxes", len(studies)):
         image = ImportedImage(
-            *(study, study, sides[row], views[row].upper(), files.get(image_ids[row]), Kind.DIGITAL),
+            *(study, study, sides[row], views[row], files.get(image_ids[row]), Kind.DIGITAL),
             *(pathologies.get(birads[row]), densities[row], splits.get(study)),
         )
         if lesions := findings.get(image_ids[row]):
