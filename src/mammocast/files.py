@@ -49,6 +49,13 @@ def write_csv(target: Path, header: Sequence[str], rows: Iterable[Sequence[objec
         writer.writerows(map(_cell, row) for row in rows)
 
 
+def read_csv_columns(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """Read back a table exactly as `write_csv` wrote it. Users' tables need `cohort.tables`."""
+    with path.open(newline="", encoding="utf-8") as file:
+        for row in csv.DictReader(file, restval=""):
+            yield tuple(unguard_text(row[column]) for column in columns)
+
+
 def unguard_text(cell: str) -> str:
     """Undo the apostrophe that `write_csv` puts before text which a spreadsheet would run."""
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(_GUARDED_STARTS) else cell

@@ -1,5 +1,6 @@
 """Finding the row of a user's table that speaks of an exam."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable
 
@@ -8,6 +9,7 @@ from mammocast.cohort.tables import Table, TableError
 from mammocast.exams.exam import Identity
 
 IDENTITY_COLUMNS = ("patient_id", "exam_id", "accession_number", "exam_date")
+_UID = re.compile(r"\d+(\.\d+)+")
 
 
 class ExamIndex:
@@ -23,10 +25,11 @@ class ExamIndex:
                 'accession_number, or map one with --column patient_id="Your Column".'
             )
         self._rows: dict[Hashable, list[int]] = defaultdict(list)
+        self._exam_ids, self._accessions = table.text("exam_id"), table.text("accession_number")
         named = zip(
             table.text("patient_id"),
-            table.text("exam_id"),
-            table.text("accession_number"),
+            self._exam_ids,
+            self._accessions,
             dates(table, "exam_date", date_order),
             strict=True,
         )
@@ -43,18 +46,22 @@ class ExamIndex:
 
     def exam_rows(self, exam: Identity) -> list[int]:
         """Rows that name this exam, by the most specific identifier that finds any."""
-        for column, value in (
-            ("exam", exam.exam_id),
-            ("accession", exam.accession_number),
-            ("date", exam.exam_date),
-        ):
-            if rows := [
-                row
-                for patient in {exam.patient_id, ""}
-                for row in self._rows.get((column, patient, value), ())
-            ]:
-                return sorted(rows)
-        return []
+
+        def rows(column: str, value: object) -> list[int]:
+            patients = {exam.patient_id, ""}
+            return sorted(row for patient in patients for row in self._rows.get((column, patient, value), ()))
+
+        return (
+            rows("exam", exam.exam_id)
+            or rows("accession", exam.accession_number)
+            or [row for row in rows("date", exam.exam_date) if not self._names_another_exam(row, exam)]
+        )
 
     def patient_rows(self, exam: Identity) -> list[int]:
         return self._rows.get(("patient", exam.patient_id), [])
+
+    def _names_another_exam(self, row: int, exam: Identity) -> bool:
+        """Two exams may share a day. A hospital's own number says nothing about a study UID, though."""
+        theirs, ours = self._exam_ids[row], exam.exam_id
+        comparable = theirs and ours and bool(_UID.fullmatch(theirs)) == bool(_UID.fullmatch(ours))
+        return bool(comparable or (self._accessions[row] and exam.accession_number))

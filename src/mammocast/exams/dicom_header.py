@@ -52,6 +52,10 @@ def describe_dicom(file: BinaryIO, source: Source, stated: Stated) -> Image | Sk
     if "Rows" not in header and "Image" not in sop_class(header).name:
         return Skipped(source, f"not an image ({sop_class(header).name})")
 
+    is_cut_short = not transfer_syntax(header).is_deflated and file.tell() >= source.size_bytes()
+    if is_cut_short:
+        del header[max(header.keys())]  # half a UID would name an exam that does not exist
+
     identity = _read_identity(header, stated)
     laterality = stated.laterality
     with suppress(UnusableImageError):
@@ -59,8 +63,8 @@ def describe_dicom(file: BinaryIO, source: Source, stated: Stated) -> Image | Sk
     try:
         require_screening_image(header)
         kind = stated.kind or read_kind(header)
-        if "Rows" not in header:
-            raise DamagedImageError("the header is cut short")
+        if is_cut_short or "Rows" not in header:
+            raise DamagedImageError("the file ends before its pixel data")
         view = stated.view or read_view(header)
         laterality = laterality or read_laterality(header)
         require_decodable(header, source.size_bytes() - file.tell())

@@ -1,7 +1,7 @@
 """Decoding DICOM pixel data, one frame at a time."""
 
 import io
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -14,7 +14,7 @@ from pydicom.pixels import as_pixel_options, get_decoder
 
 from mammocast.errors import DamagedImageError, UnusableImageError
 from mammocast.exams.dicom_tags import frame_count, frame_scopes, read_header, text, texts, transfer_syntax
-from mammocast.exams.frame import Frame, grey_channel, require_within_limits
+from mammocast.exams.frame import Frame, FrameFilter, grey_channel, require_within_limits
 from mammocast.exams.greyscale import Stored, read_greyscale
 
 # Functions of imagecodecs. OpenJPEG reads HTJ2K too, and libjpeg-turbo lossless and 12-bit JPEG.
@@ -38,14 +38,13 @@ def require_decodable(header: Dataset, bytes_after_header: int) -> None:
         raise UnusableImageError(f"{header.get('BitsAllocated')} bits a pixel; 8 and 16 are supported")
     require_within_limits(header.Rows or 0, header.get("Columns") or 0, frame_count(header))
     plain_bytes = header.Rows * header.Columns * frame_count(header) * header.BitsAllocated // 8
-    if not syntax.is_deflated and bytes_after_header < (1 if syntax in _CODECS else plain_bytes):
-        raise DamagedImageError("the pixel data is missing or cut short")
+    if not syntax.is_deflated and syntax not in _CODECS and bytes_after_header < plain_bytes:
+        raise DamagedImageError("the pixel data is cut short")
 
 
-def decode_dicom(file: BinaryIO, depths: Container[int]) -> Iterator[Frame]:
-    """Yield, in file order, the frames whose place along the volume (from 0) is in `depths`."""
+def decode_dicom(file: BinaryIO, is_wanted: FrameFilter) -> Iterator[Frame]:
     header = read_header(file)
-    wanted = [index for index, depth in enumerate(_depths(header)) if depth in depths]
+    wanted = [index for index, depth in enumerate(_depths(header)) if is_wanted(index + 1, depth)]
     decode = _compressed_frames if transfer_syntax(header) in _CODECS else _plain_frames
     for index, pixels in zip(wanted, decode(file, header, wanted), strict=True):
         yield Frame(grey_channel(pixels), read_greyscale(header, index), index + 1)

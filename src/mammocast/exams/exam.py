@@ -1,5 +1,6 @@
 """What headers say: images, the exams that they belong to, and the files that were skipped."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
@@ -34,7 +35,9 @@ class Kind(StrEnum):
     UNKNOWN = "unknown"
 
 
-STANDARD_VIEWS = tuple((side, view) for side in Laterality for view in View)
+def missing_views(labels: Container[str]) -> list[str]:
+    """Which of the four standard views, written as in `Image.label`, are not among these."""
+    return [label for side in Laterality for view in View if (label := f"{side} {view}") not in labels]
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +114,9 @@ class Skipped:
     @property
     def is_damaged(self) -> bool:
         return self.reason.startswith(DamagedImageError.PREFIX)
+
+    def sort_key(self) -> tuple[str, str]:
+        return self.source.name, self.reason
 
     @classmethod
     def from_image(cls, image: Image, reason: str) -> "Skipped":

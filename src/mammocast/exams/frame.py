@@ -1,5 +1,6 @@
 """One decoded frame, and the limits on what is decoded."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,9 @@ from mammocast.exams.greyscale import Greyscale, Stored
 MAX_PIXELS = 80_000_000
 MAX_FRAMES = 1000
 _MAX_COLOURED_SHARE = 0.001
+
+# Says from a frame's number and its depth (its place along the volume, from 0) whether to decode it.
+FrameFilter = Callable[[int, int], bool]
 
 
 @dataclass(frozen=True, slots=True)

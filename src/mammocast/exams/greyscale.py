@@ -69,8 +69,9 @@ class Greyscale:
         low, high = self.padding or (1, 0)
         is_padding = (low <= levels) & (levels <= high)
         if self.voi_table:
-            # Some tables declare 16 bits and hold 12, so their own largest entry is white.
-            brightness = self.voi_table.apply(values) / max(int(self.voi_table.entries.max()), 1)
+            # Some tables declare 16 bits and hold 12, so their entries say how deep they are.
+            bits = max(int(self.voi_table.entries.max()).bit_length(), 1)
+            brightness = self.voi_table.apply(values) / (2**bits - 1)
         elif self.window:
             brightness = self.window.apply(values, self.window_function)
         else:

@@ -28,17 +28,15 @@ def group_exams(files: Iterable[Image | Skipped]) -> Archive:
             skipped += [Skipped(file.source, reason) for file in members]
             continue
         images, copies = _without_copies([file for file in members if isinstance(file, Image)])
-        left_out = sorted([*copies, *(file for file in members if isinstance(file, Skipped))], key=_by_source)
+        left_out = sorted(
+            [*copies, *(file for file in members if isinstance(file, Skipped))], key=Skipped.sort_key
+        )
         beside_unreadable = bool(doubtful_folders) and any(
             file.source.folder in doubtful_folders for file in members
         )
         exams.append(Exam(_merged_identity([*images, *left_out]), images, tuple(left_out), beside_unreadable))
         skipped += left_out
-    return Archive(tuple(exams), tuple(sorted(skipped, key=_by_source)))
-
-
-def _by_source(file: Skipped) -> tuple[str, str]:
-    return file.source.name, file.reason
+    return Archive(tuple(exams), tuple(sorted(skipped, key=Skipped.sort_key)))
 
 
 def _without_copies(images: list[Image]) -> tuple[tuple[Image, ...], list[Skipped]]:

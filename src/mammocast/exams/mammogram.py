@@ -30,15 +30,24 @@ class Mammogram:
         """Each frame's number and upright picture, decoded one at a time."""
         if self.image.frames == 1:
             yield self.frame.number, self.picture
-            return
-        for frame in read_frames(self.image, depths):
-            greyscale = replace(frame.greyscale, inverted=self.frame.greyscale.inverted)
-            yield frame.number, self.orientation.upright(greyscale.display(frame.stored))
+        else:
+            frames = read_frames(self.image, lambda _number, depth: depth in depths)
+            yield from ((frame.number, self._upright(frame)) for frame in frames)
+
+    def picture_of(self, frame_number: int) -> Brightness:
+        if frame_number == self.frame.number:
+            return self.picture
+        (frame,) = read_frames(self.image, lambda number, _depth: number == frame_number)
+        return self._upright(frame)
+
+    def _upright(self, frame: Frame) -> Brightness:
+        greyscale = replace(frame.greyscale, inverted=self.frame.greyscale.inverted)
+        return self.orientation.upright(greyscale.display(frame.stored))
 
 
 def load_mammogram(image: Image) -> Mammogram:
     """Raises `UnusableImageError` if the pixels are damaged or show no breast."""
-    (frame,) = read_frames(image, [image.frames // 2])
+    (frame,) = read_frames(image, lambda _number, depth: depth == image.frames // 2)
     if frame.stored.min() == frame.stored.max():
         raise UnusableImageError("blank: every pixel has the same value")
     if max(image.rows, image.columns) < MIN_SIDE_PIXELS:

@@ -1,6 +1,6 @@
 """Reading one file of any supported format: its header, and later its frames."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from mammocast.errors import DamagedImageError, UnusableImageError
@@ -8,7 +8,7 @@ from mammocast.exams.dicom_header import describe_dicom
 from mammocast.exams.dicom_pixels import decode_dicom
 from mammocast.exams.dicom_tags import SIGNATURE_BYTES, is_dicom
 from mammocast.exams.exam import Image, Skipped, Stated
-from mammocast.exams.frame import MAX_FRAMES, Frame
+from mammocast.exams.frame import Frame, FrameFilter
 from mammocast.exams.pictures import decode_picture, describe_picture, is_picture
 from mammocast.exams.source import Source
 
@@ -26,10 +26,10 @@ def describe(source: Source, stated: Stated = _NOTHING_STATED) -> Image | Skippe
         return Skipped(source, str(error), stated.identity, stated.laterality)
 
 
-def read_frames(image: Image, depths: Container[int] = range(MAX_FRAMES)) -> Iterator[Frame]:
-    """Decode one at a time the frames whose place along the volume (from 0) is in `depths`."""
+def read_frames(image: Image, wanted: FrameFilter = lambda _number, _depth: True) -> Iterator[Frame]:
+    """Decode the wanted frames one at a time, in the file's order."""
     with _failures_as_reasons(), image.source.open() as file:
-        yield from decode_dicom(file, depths) if image.is_dicom else [decode_picture(file)]
+        yield from decode_dicom(file, wanted) if image.is_dicom else [decode_picture(file)]
 
 
 def _describe(source: Source, stated: Stated) -> Image | Skipped:

@@ -34,11 +34,15 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class ImageResult:
-    """An image that a model used. `score` is None if that was the risk model alone."""
+    """An image that a model used. `score` is None if that was the risk model alone.
+
+    `raw_score` is the score before any calibration.
+    """
 
     image: Image
     score: float | None = None
     findings: tuple[Finding, ...] = ()
+    raw_score: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
