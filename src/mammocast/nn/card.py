@@ -8,10 +8,16 @@ from pydantic import BaseModel, ConfigDict
 
 from mammocast.errors import UnusableImageError
 from mammocast.exams.exam import Image, Kind
+from mammocast.exams.results import Risk
 
 FORMAT_VERSION = 1
 
 Task = Literal["detection", "risk"]
+
+# Keys of `operating_points`: a detector's, and a risk model's two for the five-year risk.
+SUSPICIOUS = "suspicious"
+HIGH_RISK = "high_risk"
+HIGH_RISK_WITH_FACTORS = "high_risk_with_risk_factors"
 
 
 class Settings(BaseModel):
@@ -81,9 +87,24 @@ class ModelCard(Settings):
     exam_note: str = ""  # goes into the notes of every exam that the model scores
     weights_sha256: str = ""
 
-    def require_suitable(self, image: Image) -> None:
-        """Raise the reason, if this model must not give a number for the image."""
+    def threshold(self) -> float | None:
+        """The detection score from which a box is marked and an exam is positive."""
+        point = self.operating_points.get(SUSPICIOUS)
+        return point.threshold if point else None
+
+    def threshold_for(self, risk: Risk) -> float | None:
+        """The five-year risk from which an exam is high-risk, given how its risk factors were got."""
+        point = self.operating_points.get(HIGH_RISK)
+        if risk.risk_factors_given:
+            point = self.operating_points.get(HIGH_RISK_WITH_FACTORS, point)
+        return point.threshold if point else None
+
+    def refusal(self, image: Image) -> str:
+        """Why this model must not give a number for the image, if it must not."""
         if self.trained_on_phantoms and not image.is_phantom:
-            raise UnusableImageError(f"{self.name} learned on phantoms, so it refuses real exams")
-        if image.kind not in self.image_kinds:
-            raise UnusableImageError(f"{self.name} does not take {image.kind} images")
+            return f"{self.name} learned on phantoms, so it refuses real exams"
+        return "" if image.kind in self.image_kinds else f"{self.name} does not take {image.kind} images"
+
+    def require_suitable(self, image: Image) -> None:
+        if refusal := self.refusal(image):
+            raise UnusableImageError(refusal)

@@ -1,0 +1,108 @@
+"""Whole modules saved by PyTorch, in the stream format (before 1.6) or the zip format."""
+
+import io
+import math
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from mammocast.risk.mirai.inert_pickle import attribute, class_name, load_inert
+
+MAX_CHECKPOINT_BYTES = 2**30
+_STREAM_MAGIC = 119547037146038801333356
+_ELEMENT_TYPES = {
+    "FloatStorage": "<f4",
+    "DoubleStorage": "<f8",
+    "HalfStorage": "<f2",
+    "LongStorage": "<i8",
+    "IntStorage": "<i4",
+    "ShortStorage": "<i2",
+    "CharStorage": "i1",
+    "ByteStorage": "u1",
+    "BoolStorage": "u1",
+}
+_MAX_DEPTH = 16
+
+
+class MisfitError(ValueError):
+    """The file is readable, but is not the model that it should be. Never quotes training leftovers."""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    root: Any
+    storages: dict[str, NDArray[Any]]
+
+    def tensors(self, module: Any) -> dict[str, torch.Tensor]:
+        """Parameters and buffers by dotted name, as float32. Nothing else of the file is touched."""
+        return {
+            prefix + name: self._tensor(value)
+            for prefix, child in submodules(module)
+            for group in ("_parameters", "_buffers")
+            for name, value in attribute(child, group, {}).items()
+            if value is not None
+        }
+
+    def _tensor(self, value: Any) -> torch.Tensor:
+        if class_name(value) in {"_rebuild_parameter", "_rebuild_parameter_with_state", "Parameter"}:
+            value = value.arguments[0]
+        key, offset, shape, strides = value.arguments[:4]
+        storage = self.storages[key]
+        shape = shape if isinstance(shape, tuple) else shape.arguments[0]  # a torch.Size
+        if math.prod(shape) > storage.size:
+            raise MisfitError("a tensor is larger than its storage")
+        # Unlike as_strided, this constructor checks that every element lies inside the buffer.
+        size = storage.itemsize
+        view = np.ndarray(shape, storage.dtype, storage, offset * size, [step * size for step in strides])
+        return torch.from_numpy(view.astype(np.float32, order="C"))
+
+
+def submodules(module: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The module and all beneath it, each with the prefix of its tensors' names."""
+    if prefix.count(".") > _MAX_DEPTH:
+        raise MisfitError("its modules are nested too deeply")
+    yield prefix, module
+    for name, child in attribute(module, "_modules", {}).items():
+        yield from submodules(child, f"{prefix}{name}.")
+
+
+def read_checkpoint(content: bytes) -> Checkpoint:
+    element_types: dict[str, np.dtype[Any]] = {}
+
+    def persistent_load(identifier: tuple[Any, ...]) -> Any:
+        if identifier[0] == "module":
+            return identifier[1]
+        _, storage_class, key, _device, _count, *view = identifier
+        if any(view):
+            raise MisfitError("it holds views of storages, which PyTorch stopped writing in 2018")
+        element_types[key] = np.dtype(_ELEMENT_TYPES[storage_class.name])
+        return key
+
+    file = io.BytesIO(content)
+    if content.startswith(b"PK"):
+        archive = zipfile.ZipFile(file)
+        if sum(member.file_size for member in archive.infolist()) > MAX_CHECKPOINT_BYTES:
+            raise MisfitError(f"it unpacks to more than {MAX_CHECKPOINT_BYTES // 2**30} GiB")
+        top = archive.namelist()[0].split("/")[0]
+        root = load_inert(io.BytesIO(archive.read(f"{top}/data.pkl")), persistent_load)
+        storages = {
+            key: np.frombuffer(archive.read(f"{top}/data/{key}"), kind) for key, kind in element_types.items()
+        }
+        return Checkpoint(root, storages)
+
+    if not content.startswith(b"\x80") or load_inert(file) != _STREAM_MAGIC:
+        raise MisfitError("it is not a PyTorch checkpoint")
+    _version, _system = load_inert(file), load_inert(file)
+    root = load_inert(file, persistent_load)
+    storages = {}
+    keys, position = load_inert(file), file.tell()
+    for key in keys:
+        count = int.from_bytes(content[position : position + 8], "little")
+        storages[key] = np.frombuffer(content, element_types[key], count, position + 8)
+        position += 8 + storages[key].nbytes
+    return Checkpoint(root, storages)

@@ -1,0 +1,73 @@
+"""The pixels that Mirai was trained on: DCMTK's conversion to 16 bits, then Pillow's resizing.
+
+They are not what a workstation shows. Window tags are ignored, as they were in training.
+"""
+
+import re
+
+import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
+
+from mammocast.errors import UnusableImageError
+from mammocast.exams.exam import Image
+from mammocast.exams.frame import Frame
+from mammocast.exams.greyscale import Greyscale, Values, Window, map_values
+from mammocast.risk.settings import Preprocessing
+
+WHITE = 65535
+Pixels16 = NDArray[np.uint16]
+
+_GENERAL_ELECTRIC = re.compile(r"\b(GE|GEMS|GEHC|GENERAL ELECTRIC)\b")
+_C_VIEW_WINDOW = Window(540, 580)
+_LARGEST_14_BIT_VALUE = 2**14 - 1
+
+
+def windowed(image: Image, frame: Frame) -> Pixels16:
+    if image.is_dicom:
+        return map_values(
+            frame.stored, lambda levels: _window(image, frame.greyscale, levels).astype(np.uint16)
+        )
+    if frame.stored.dtype == np.uint8:
+        raise UnusableImageError("an 8-bit picture; risk needs DICOM or a 16-bit PNG")
+    if (brightest := frame.stored.max()) <= _LARGEST_14_BIT_VALUE:
+        raise UnusableImageError(
+            f"a 16-bit picture whose values end at {brightest}; risk needs one windowed to the full range"
+        )
+    return frame.stored.astype(np.uint16, copy=False)
+
+
+def resized_and_aligned(pixels: Pixels16, preprocessing: Preprocessing) -> Pixels16:
+    """The aspect ratio is not kept, and the brighter side (the chest wall) goes on the right."""
+    size = preprocessing.columns, preprocessing.rows
+    picture = PIL.Image.fromarray(np.ascontiguousarray(pixels, np.int32))
+    resized = np.asarray(picture.resize(size, PIL.Image.Resampling.BILINEAR)).astype(np.uint16)
+    quarter = preprocessing.columns // 4
+    is_brighter_on_left = resized[:, :quarter].sum(dtype=np.int64) > resized[:, -quarter:].sum(dtype=np.int64)
+    return np.fliplr(resized) if is_brighter_on_left else resized
+
+
+def _window(image: Image, greyscale: Greyscale, levels: Values) -> Values:
+    values = greyscale.modality_values(levels)
+    table = greyscale.voi_table
+    if table and _GENERAL_ELECTRIC.search(image.manufacturer):
+        share = table.apply(values) / 2**table.bits
+        # DCMTK's range is its last value less its first, plus one, in either direction.
+        return np.clip(WHITE - share * (WHITE - 1) if greyscale.inverted else share * (WHITE + 1), 0, WHITE)
+
+    low, high = float(values.min()), float(values.max())
+    is_c_view = table and "C-View" in image.series_description
+    window = _C_VIEW_WINDOW if is_c_view else Window((low + high + 1) / 2, high - low + 1)
+    if greyscale.window_function == "SIGMOID":
+        with np.errstate(over="ignore"):
+            scaled = WHITE / (1 + np.exp(-4 * (values - window.centre) / window.width))
+        return WHITE - scaled if greyscale.inverted else scaled
+    return _linear(values, window, greyscale.inverted)
+
+
+def _linear(values: Values, window: Window, inverted: bool) -> Values:
+    """The standard's ramp in DCMTK's order of operations, which decides how some values truncate."""
+    centre, width = window.centre - 0.5, window.width - 1
+    start, span = (WHITE, -WHITE) if inverted else (0, WHITE)
+    ramp = (start + span) - (centre / width + 0.5) * span + values * (span / width)
+    return np.select([values <= centre - width / 2, values > centre + width / 2], [start, start + span], ramp)

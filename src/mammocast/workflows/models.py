@@ -1,0 +1,57 @@
+"""Finding and loading models by name or folder."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mammocast.errors import MammocastError, ModelUnavailableError
+from mammocast.nn.card import ModelCard, Task
+from mammocast.nn.folder import find_model, named_models, read_card
+
+if TYPE_CHECKING:
+    from mammocast.detection.model import Detector
+    from mammocast.risk.model import RiskModel
+
+DEFAULT_DETECTOR = "starter"
+DEFAULT_RISK_MODEL = "mirai"
+MIRAI_IS_MISSING = "mirai is not installed; run `mammocast models get mirai`"
+
+
+def list_models() -> dict[Path, ModelCard]:
+    """The bundled and installed models, by folder."""
+    return {folder: read_card(folder) for folder in named_models().values()}
+
+
+def mirai_snapshots_folder() -> Path:
+    """Where Mirai's own software keeps its files."""
+    return Path.home() / ".mirai" / "snapshots"
+
+
+def load_detector(model: str | Path = DEFAULT_DETECTOR, device: str = "auto") -> "Detector":
+    folder = _folder_for("detection", model)
+    from mammocast.detection.model import Detector
+    from mammocast.nn.devices import choose_device
+
+    return Detector.load(folder, choose_device(device))
+
+
+def load_risk_model(model: str | Path = DEFAULT_RISK_MODEL, device: str = "auto") -> "RiskModel":
+    """Without an installed `mirai`, a copy of its files in the home folder is converted in memory."""
+    if model == DEFAULT_RISK_MODEL and model not in named_models():
+        if mirai_snapshots_folder().is_dir():
+            from mammocast.workflows.mirai import load_home_snapshots
+
+            if converted := load_home_snapshots(device):
+                return converted
+        raise ModelUnavailableError(f"The risk model {MIRAI_IS_MISSING}.")
+    folder = _folder_for("risk", model)
+    from mammocast.nn.devices import choose_device
+    from mammocast.risk.model import RiskModel
+
+    return RiskModel.load(folder, choose_device(device))
+
+
+def _folder_for(task: Task, model: str | Path) -> Path:
+    folder = find_model(model)
+    if (card := read_card(folder)).task != task:
+        raise MammocastError(f"{model} is a {card.task} model, but was given as the {task} model.")
+    return folder
