@@ -1,0 +1,110 @@
+"""A synthetic breast, as a processed digital mammogram with the chest wall on the left."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from mammocast.exams.exam import View
+from mammocast.exams.results import Box
+from mammocast.phantom.lesions import PlannedLesion, draw_lesion
+from mammocast.phantom.texture import Field, noise, ramp, strands
+
+DETECTOR_HEIGHT_MM, DETECTOR_WIDTH_MM = 240, 185
+_NIPPLE_MM = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Anatomy:
+    """What a patient's two breasts have in common. `glandularity` runs from fatty (0) to dense (1)."""
+
+    depth_mm: float
+    half_width_mm: float
+    glandularity: float
+
+    @classmethod
+    def random(cls, rng: np.random.Generator) -> "Anatomy":
+        depth = rng.uniform(85, 135)
+        return cls(depth, 45 + 0.36 * depth + rng.uniform(-5, 5), rng.beta(2, 2))
+
+
+def render_view(
+    rng: np.random.Generator, anatomy: Anatomy, view: View, rows: int, lesion: PlannedLesion | None
+) -> tuple[Field, Box | None]:
+    """Brightness from 0 to 1, and the lesion's box."""
+    pixel_mm = DETECTOR_HEIGHT_MM / rows
+    picture = np.zeros((rows, round(DETECTOR_WIDTH_MM / pixel_mm)), np.float32)
+    depth = anatomy.depth_mm * rng.uniform(0.97, 1.03) * (1.06 if view == View.MLO else 1)
+    y, x = np.indices((rows, int((depth + 3 * _NIPPLE_MM) / pixel_mm)), np.float32) * pixel_mm
+    nipple_y = (145 if view == View.MLO else 120) + rng.uniform(-5, 5)
+
+    inside = x < _skin_line(y[:, :1] - nipple_y, depth, anatomy.half_width_mm, view)
+    under_skin_mm = ndimage.distance_transform_edt(inside).astype(np.float32) * pixel_mm
+    density = _tissue(rng, anatomy, x - depth, y - nipple_y, under_skin_mm, pixel_mm)
+    if view == View.MLO:
+        density += _pectoral_muscle(rng, x, y, 0.42 * depth, nipple_y + 5, pixel_mm)
+    box = None
+    if lesion:
+        lesion_y = nipple_y + rng.uniform(-0.3, 0.3) * anatomy.half_width_mm
+        box = draw_lesion(rng, density, pixel_mm, lesion, lesion.depth * depth, lesion_y)
+
+    skin = 0.16 * np.exp(-(((under_skin_mm - 0.7) / 0.9) ** 2))
+    thickness = 0.55 + 0.45 * ramp(under_skin_mm, 0, 16)
+    nipple = 0.3 * ramp(np.hypot((x - depth) * 1.2, y - nipple_y), _NIPPLE_MM, _NIPPLE_MM - 2)
+    exposed = np.maximum((density * thickness + skin) * ramp(under_skin_mm, 0, 0.6), nipple)
+    grain = 0.008 * rng.standard_normal(exposed.shape, np.float32) * (exposed > 0)
+    picture[:, : x.shape[1]] = np.clip(np.tanh(1.1 * exposed) + grain, 0, 1)
+    return picture, box
+
+
+def _skin_line(below_nipple_mm: Field, depth: float, half_width: float, view: View) -> Field:
+    """How far the skin is from the chest wall, in each row."""
+
+    def dome(reach: Field | float, roundness: float) -> Field:
+        curve: Field = np.clip(1 - (below_nipple_mm / reach) ** 2, 0, None) ** roundness
+        return curve
+
+    if view == View.CC:
+        return depth * dome(half_width, 0.62)
+    # The upper half slopes up into the armpit; the lower half rounds into the fold under the breast.
+    upper = depth * (0.44 + 0.56 * np.exp(-((below_nipple_mm / (0.85 * half_width)) ** 2)))
+    fold = 0.13 * depth * ramp(below_nipple_mm, 130, 50)
+    return np.where(below_nipple_mm < 0, upper, np.maximum(depth * dome(0.72 * half_width, 0.45), fold))
+
+
+def _tissue(
+    rng: np.random.Generator, anatomy: Anatomy, x: Field, y: Field, under_skin_mm: Field, pixel_mm: float
+) -> Field:
+    """`x` and `y` are millimetres from the nipple, towards which ducts and ligaments converge."""
+
+    def field(coarsest_mm: float, finest_mm: float, slope: float = 3) -> Field:
+        return noise(rng, x.shape, pixel_mm, coarsest_mm, finest_mm, slope)
+
+    distance, angle = np.hypot(x - 12, y), np.arctan2(y, 12 - x)
+    polar = [angle * 330 + 600 + 7 * field(30, 12), distance * 0.9 + 2 * field(20, 8)]
+    ducts = ndimage.map_coordinates(noise(rng, (1200, 256), 1, 14, 3.5), polar, order=1, mode="mirror")
+
+    cone = ramp(distance / anatomy.depth_mm, 0.75 + 0.4 * anatomy.glandularity, 0.3) * ramp(
+        under_skin_mm, 3, 22
+    )
+    lumps = 0.75 * field(22, 0.9) + 0.45 * ducts
+    gland = cone * ramp(lumps + 2.4 * cone * anatomy.glandularity, -0.9, 3.2)
+    ligaments = sum(
+        strands(field(size, size / 2.2), 13) * ramp(field(25, 10), -0.4, 1.6) for size in (16, 22, 30)
+    )
+    vessels = strands(field(110, 45), 26) * ramp(field(90, 40), 0, 1)
+    fat = 0.25 + 0.016 * field(25, 0.5) + 0.035 * ramp(ducts, 0, 2.2)
+    tissue: Field = fat + 0.46 * gland + 0.045 * ligaments + 0.07 * vessels
+    return tissue
+
+
+def _pectoral_muscle(
+    rng: np.random.Generator, x: Field, y: Field, width_mm: float, height_mm: float, pixel_mm: float
+) -> Field:
+    within_mm = width_mm * (1 - (y / height_mm) ** 1.4) - x
+    fibres = noise(rng, (512, 64), 1, 8, 2)
+    along_fibres = ndimage.map_coordinates(fibres, [within_mm * 3 + 256, y * 0.15], order=1, mode="mirror")
+    muscle: Field = ramp(within_mm, -1, 3) * (
+        0.15 + 0.22 * ramp(within_mm, 0, width_mm) + 0.008 * along_fibres
+    )
+    return muscle
