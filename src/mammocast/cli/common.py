@@ -1,6 +1,7 @@
 """What commands share: options, the consoles and the progress bar."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
@@ -18,6 +19,9 @@ T = TypeVar("T")
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 errors = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
+InputsArgument = Annotated[
+    list[Path], typer.Argument(metavar="INPUT...", help="DICOM files, folders, zips or image tables.")
+]
 ColumnOption = Annotated[
     list[str] | None,
     typer.Option(
@@ -39,7 +43,8 @@ def dialect_from(columns: list[str] | None, date_order: str | None = None) -> "D
         ours, _, theirs = mapping.partition("=")
         if not theirs:
             raise MammocastError(f"--column {mapping} names no column of yours. Write it as patient_id=MRN.")
-        renames[ours.strip()] = theirs
+        # Two tables of one call may each have their own name for it.
+        renames[ours.strip()] = "|".join(filter(None, (renames.get(ours.strip()), theirs)))
     if date_order not in (None, *DateOrder):
         raise MammocastError(f"--date-order is {date_order!r}. Choose {' or '.join(DateOrder)}.")
     return Dialect(renames, DateOrder(date_order) if date_order else None)
@@ -56,6 +61,10 @@ def progress_bar(items: Iterable[T], label: str, total: int | None, /) -> Iterab
     )
     with progress.Progress(*columns, console=errors, speed_estimate_period=600) as bar:
         yield from bar.track(items, total, description=label)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def print_accuracy(card: "ModelCard") -> None:

@@ -6,13 +6,18 @@ from typing import Annotated
 
 import typer
 
-from mammocast.cli import train
+from mammocast.cli import cohort, inspect, models, phantom, predict, train
 from mammocast.cli.common import console, errors
 from mammocast.errors import MammocastError
 from mammocast.version import __version__
 
 # Typer's own tracebacks can print local variables, and with them patients' details.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(predict.predict)
+app.command()(inspect.inspect)
+app.command()(phantom.phantom)
+app.add_typer(models.app, name="models")
+app.add_typer(cohort.app, name="cohort")
 app.add_typer(train.app, name="train")
 
 

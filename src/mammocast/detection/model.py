@@ -21,7 +21,6 @@ from mammocast.nn.card import ModelCard
 from mammocast.nn.folder import load_weights, parse_settings, read_card
 from mammocast.nn.resnet import prepare_for_scoring
 
-DEFAULT_OPERATING_POINT = "default"
 MAX_FINDINGS = 10
 _CANDIDATE_ANCHORS = 1000
 _SAME_LESION_IOU = 0.2
@@ -45,11 +44,6 @@ class Detector:
         load_weights(network, folder, card)
         return cls(card, network, device)
 
-    @property
-    def threshold(self) -> float | None:
-        point = self.card.operating_points.get(DEFAULT_OPERATING_POINT)
-        return point.threshold if point else None
-
     def score(self, mammogram: Mammogram) -> ImageResult:
         """The image's score is its best malignant box's; a volume's, the best over its inner slices."""
         image = mammogram.image
@@ -64,13 +58,21 @@ class Detector:
         boxes, scores = (torch.cat(parts) for parts in zip(*found, strict=True))
 
         findings: list[Finding] = []
+        threshold = self.card.threshold()
         for index in nms(boxes, scores, _SAME_LESION_IOU)[:MAX_FINDINGS].tolist():
-            score = scores[index].item()
-            marked = self.threshold is not None and score >= self.threshold
+            score = self._reported(scores[index].item())
+            marked = threshold is not None and score >= threshold
             if marked or not findings:
                 box = crop.box_to_stored(Box(*boxes[index].tolist()))
                 findings.append(Finding(box, frames[index], score, marked))
-        return ImageResult(image, findings[0].score, tuple(findings))
+        return ImageResult(image, findings[0].score, tuple(findings), scores.max().item())
+
+    def breast_scores(self, results: Iterable[ImageResult]) -> dict[Laterality, float]:
+        return {side: self._reported(score) for side, score in raw_breast_scores(results).items()}
+
+    def _reported(self, raw_score: float) -> float:
+        calibration = self.card.calibration
+        return calibration.apply([raw_score]).item() if calibration else raw_score
 
     @torch.inference_mode()
     def _boxes(self, picture: Brightness) -> tuple[Tensor, Tensor]:
@@ -84,13 +86,13 @@ class Detector:
         return boxes[kept].cpu(), scores[kept].cpu()
 
 
-def breast_scores(results: Iterable[ImageResult]) -> dict[Laterality, float]:
+def raw_breast_scores(results: Iterable[ImageResult]) -> dict[Laterality, float]:
     """The mean over a breast's views. Repeats of a view are averaged first, kind by kind."""
     scores: dict[Laterality, dict[str, dict[Kind, list[float]]]]
     scores = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     for result in results:
-        if result.score is not None:
-            scores[result.image.laterality][result.image.view][result.image.kind].append(result.score)
+        if result.raw_score is not None:
+            scores[result.image.laterality][result.image.view][result.image.kind].append(result.raw_score)
     return {
         side: fmean(fmean(map(fmean, kinds.values())) for kinds in views.values())
         for side, views in scores.items()

@@ -8,7 +8,7 @@ import numpy as np
 
 from mammocast.cohort.images import Pathology
 from mammocast.cohort.labelled import LabelledImage
-from mammocast.detection.model import breast_scores
+from mammocast.detection.model import raw_breast_scores
 from mammocast.exams.results import ImageResult
 from mammocast.nn.card import Figure, OperatingPoint
 from mammocast.stats.bootstrap import interval, share_statistic
@@ -66,6 +66,6 @@ def _exams(scored: Scored) -> tuple[list[bool], list[float], list[str]]:
         exams[labelled.image.identity.patient_id, labelled.image.identity.exam_id].append((labelled, result))
     return (
         [any(labelled.is_malignant for labelled, _ in members) for members in exams.values()],
-        [max(breast_scores(result for _, result in members).values()) for members in exams.values()],
+        [max(raw_breast_scores(result for _, result in members).values()) for members in exams.values()],
         [patient for patient, _ in exams],
     )

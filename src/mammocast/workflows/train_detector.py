@@ -12,14 +12,14 @@ from mammocast.cohort.images import Split
 from mammocast.cohort.labelled import LabelledImage, read_labelled_images, with_patient_splits
 from mammocast.detection import validation
 from mammocast.detection.examples import Example, cache_examples, fingerprint
-from mammocast.detection.model import DEFAULT_OPERATING_POINT, Detector
+from mammocast.detection.model import Detector
 from mammocast.detection.settings import PRESETS, Preset
 from mammocast.detection.training import train_network
 from mammocast.errors import MammocastError, UnusableImageError
 from mammocast.exams.exam import Kind, Skipped
 from mammocast.exams.mammogram import load_mammogram
 from mammocast.files import locked, require_new_folder
-from mammocast.nn.card import ModelCard, Settings
+from mammocast.nn.card import SUSPICIOUS, ModelCard, Settings
 from mammocast.nn.devices import choose_device
 from mammocast.nn.folder import parse_settings, save_model
 from mammocast.progress import Progress, silent
@@ -98,7 +98,7 @@ def train_detector(
                 skipped.append(Skipped.from_image(image.image, str(error)))
         write_skipped(work, skipped)
         measured = {
-            "operating_points": {DEFAULT_OPERATING_POINT: validation.operating_point(scored)},
+            "operating_points": {SUSPICIOUS: validation.operating_point(scored)},
             "accuracy": tuple(validation.accuracy(scored)),
         }
         return save_model(out, card.model_copy(update=measured), weights)

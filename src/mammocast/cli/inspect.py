@@ -1,0 +1,45 @@
+"""`mammocast inspect`."""
+
+import typer
+
+from mammocast.cli.common import (
+    ColumnOption,
+    DateOrderOption,
+    InputsArgument,
+    counted,
+    dialect_from,
+    progress_bar,
+)
+
+
+def inspect(inputs: InputsArgument, column: ColumnOption = None, date_order: DateOrderOption = None) -> None:
+    """List the exams found, and what would be skipped and why. Reads headers only."""
+    from mammocast.exams.exam import missing_views
+    from mammocast.workflows.inputs import inspect as find_exams
+
+    archive = find_exams(inputs, dialect=dialect_from(column, date_order), progress=progress_bar)
+    exams = [exam for exam in archive.exams if exam.images]
+    lines = []
+    for exam in exams:
+        who = exam.identity
+        details = [who.exam_date, who.accession_number and f"accession {who.accession_number}"]
+        lines.append(
+            ", ".join([f"Patient {who.patient_id}", f"exam {who.exam_id}", *map(str, filter(None, details))])
+        )
+        for image in exam.images:
+            size = f"{image.rows} x {image.columns}" + (
+                f", {image.frames} frames" if image.frames > 1 else ""
+            )
+            lines.append(f"  {image.label:<5}  {image.kind:<9}  {size:<11}  {image.source.name}")
+            lines += [f"         {note}" for note in image.notes]
+        if missing := missing_views({image.label for image in exam.images}):
+            lines.append(f"  No risk without {', '.join(missing)}")
+    if archive.skipped:
+        lines += ["Skipped:", *(f"  {file.source.name}: {file.reason}" for file in archive.skipped)]
+    images = sum(len(exam.images) for exam in exams)
+    lines.append(
+        f"{counted(len(exams), 'exam')}, {counted(images, 'image')}, {counted(len(archive.skipped), 'file')} "
+        "skipped. Blank or damaged pixels show only in predict."
+    )
+    # A header or file name must not send control codes to the terminal.
+    typer.echo("\n".join(line if line.isprintable() else ascii(line) for line in lines))

@@ -1,0 +1,111 @@
+"""`mammocast predict`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mammocast.cli.common import (
+    ColumnOption,
+    DateOrderOption,
+    DeviceOption,
+    InputsArgument,
+    console,
+    counted,
+    dialect_from,
+    progress_bar,
+)
+from mammocast.errors import NothingScoredError
+
+if TYPE_CHECKING:
+    from mammocast.workflows.predict import Predictions
+
+_EXAMS_LISTED = 5
+_REASONS_LISTED = 5
+
+
+def predict(
+    inputs: InputsArgument,
+    out: Annotated[Path, typer.Option("--out", "-o", help="The folder for the results.")],
+    tasks: Annotated[
+        str | None, typer.Option(help="detection, risk, or detection,risk (the default).")
+    ] = None,
+    detector: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="A name or folder. Default: starter.")
+    ] = None,
+    risk_model: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="A name or folder. Default: mirai.")
+    ] = None,
+    risk_factors: Annotated[Path | None, typer.Option(metavar="TABLE", help="Known risk factors.")] = None,
+    report: Annotated[bool, typer.Option(help="Write the HTML report.")] = True,
+    vectors: Annotated[bool, typer.Option("--vectors", help="Save the risk model's exam vectors.")] = False,
+    device: DeviceOption = "auto",
+    column: ColumnOption = None,
+    date_order: DateOrderOption = None,
+) -> None:
+    """Find cancer and predict five-year risk."""
+    from mammocast.reports.html import INDEX_PAGE
+    from mammocast.reports.tables import SKIPPED
+    from mammocast.workflows.predict import predict as run
+
+    predictions = run(
+        inputs,
+        out,
+        tasks=tasks,
+        detector=detector,
+        risk_model=risk_model,
+        risk_factors=risk_factors,
+        report=report,
+        vectors=vectors,
+        device=device,
+        dialect=dialect_from(column, date_order),
+        progress=progress_bar,
+    )
+    _print_summary(predictions)
+    if not any(exam.images for exam in predictions.exams):
+        raise NothingScoredError(
+            f"Nothing could be scored. {out / SKIPPED} gives the reason for each file."
+            if predictions.skipped
+            else "Nothing could be scored: the input holds no files."
+        )
+    console.print(f"Tables: {out.resolve()}")
+    if report:
+        console.print(f"Report: {(out / INDEX_PAGE).resolve()}")
+
+
+def _print_summary(predictions: "Predictions") -> None:
+    exams = predictions.exams
+    console.print(
+        f"{counted(len(exams), 'exam')}, {counted(sum(len(exam.images) for exam in exams), 'image')} used."
+    )
+    for card in predictions.cards:
+        if card.task == "detection":
+            values = [
+                (exam.detection_score, card.threshold()) for exam in exams if exam.detection_score is not None
+            ]
+        else:
+            values = [(exam.risk.by_year[-1], card.threshold_for(exam.risk)) for exam in exams if exam.risk]
+        above = [value >= threshold for value, threshold in values if threshold is not None]
+        flagged = f", {sum(above)} at or above its threshold" if above else ""
+        console.print(
+            f"{card.task.capitalize()} ({card.name}): {counted(len(values), 'exam')} scored{flagged}."
+        )
+    for exam in exams if len(exams) <= _EXAMS_LISTED else ():
+        suspicion = "none" if exam.detection_score is None else f"{exam.detection_score:.3f}"
+        risk = f"{exam.risk.by_year[-1]:.1%}" if exam.risk else "none"
+        patient = f"{exam.identity.patient_id} {exam.identity.exam_date or ''}".strip()
+        console.print(f"  {patient}: detection score {suspicion}, five-year risk {risk}")
+
+    for heading, noun, reasons in (
+        ("Notes", "exam", Counter(note for exam in exams for note in exam.notes)),
+        ("Skipped", "file", Counter(file.reason for file in predictions.skipped)),
+    ):
+        if reasons:
+            console.print(f"{heading}:")
+        for reason, count in reasons.most_common(_REASONS_LISTED):
+            console.print(f"  {counted(count, noun)}: {reason}")
+        if len(reasons) > _REASONS_LISTED:
+            console.print(f"  and {len(reasons) - _REASONS_LISTED} more, in the tables")
+    for warning in predictions.warnings:
+        console.print(warning, style="yellow")
