@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from mammocast.errors import UnusableImageError
 from mammocast.exams.exam import Image, Kind
 from mammocast.exams.results import Risk
+from mammocast.stats.logistic_lines import apply_lines
 
 FORMAT_VERSION = 1
 
@@ -35,13 +36,8 @@ class Calibration(Settings):
     fitted_on: str
 
     def apply(self, raw_probabilities: ArrayLike) -> NDArray[np.float64]:
-        """The last axis runs over years. A later year's risk is never below an earlier one's."""
-        x = np.asarray(raw_probabilities, np.float64)
-        if self.x == "logit":
-            x = np.clip(x, 1e-12, 1 - 1e-12)
-            x = np.log(x) - np.log1p(-x)
-        calibrated = np.exp(-np.logaddexp(0, -(x * self.slopes + self.intercepts)))
-        return np.maximum.accumulate(calibrated, axis=-1)
+        """For risks, the last axis runs over years, and a later year's is never below an earlier one's."""
+        return apply_lines(raw_probabilities, self.x, self.slopes, self.intercepts)
 
 
 class OperatingPoint(Settings):

@@ -1,20 +1,18 @@
 """Logistic recalibration of a model's probabilities on local outcomes (Platt 1999), under censoring."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from mammocast.stats.arrays import Flags, Floats, as_fractions, common_length, require
+from mammocast.stats.arrays import Flags, Floats, as_fractions, common_length
 from mammocast.stats.estimate import InvalidInputError, UndefinedStatisticError
 from mammocast.stats.follow_up import FollowUp, OutcomeAtHorizon
+from mammocast.stats.logistic_lines import Scale, apply_lines, on_scale
 from mammocast.stats.roc import require_both_classes
 
-Scale = Literal["probability", "logit"]
-SMALLEST_PROBABILITY = 1e-12
 GRADIENT_TOLERANCE = 1e-7
 
 
@@ -28,20 +26,10 @@ class Recalibration:
 
     def apply(self, raw_probabilities: ArrayLike) -> Floats:
         """The last axis runs over years. Each year's risk is raised to the year before's, if it is below."""
-        inputs = _on_scale(as_fractions("raw_probabilities", raw_probabilities, ndim=None), self.x)
-        years = len(self.slopes)
-        if years == 1:
-            return np.asarray(expit(inputs * self.slopes[0] + self.intercepts[0]))
-        if inputs.shape[-1:] != (years,):
-            raise InvalidInputError(f"raw_probabilities must have {years} years; found shape {inputs.shape}")
-        return np.asarray(np.maximum.accumulate(expit(inputs * self.slopes + self.intercepts), axis=-1))
-
-
-def _on_scale(probabilities: Floats, x: Scale) -> Floats:
-    require(x in ("probability", "logit"), x, "x must be 'probability' or 'logit'")
-    if x == "probability":
-        return probabilities
-    return np.asarray(logit(np.clip(probabilities, SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)))
+        raw, years = as_fractions("raw_probabilities", raw_probabilities, ndim=None), len(self.slopes)
+        if years > 1 and raw.shape[-1:] != (years,):
+            raise InvalidInputError(f"raw_probabilities must have {years} years; found shape {raw.shape}")
+        return apply_lines(raw, self.x, self.slopes, self.intercepts)
 
 
 def _fit_line(inputs: Floats, cancer: Flags, weights: Floats) -> tuple[float, float]:
@@ -92,7 +80,7 @@ def fit_recalibration(
             f"raw_probabilities must be exams, or exams by years; found shape {values.shape}"
         )
     common_length(follow_up=follow_up.times, raw_probabilities=values)
-    columns = np.atleast_2d(_on_scale(values, x).T)
+    columns = np.atleast_2d(on_scale(values, x).T)
     lines = []
     for year, inputs in enumerate(columns, start=1):
         outcome = OutcomeAtHorizon(follow_up, year)
