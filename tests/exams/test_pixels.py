@@ -129,3 +129,11 @@ def test_grey_saved_as_rgb_is_read_and_colour_is_refused(tmp_path):
     PIL.Image.fromarray(np.dstack([grey, grey // 2, grey])).save(tmp_path / "colour.png")
     with pytest.raises(UnusableImageError, match="colour"):
         picture_pixels(tmp_path / "colour.png")
+
+
+def test_a_run_length_offset_past_the_end_is_damaged(tmp_path):
+    dataset = encoded(mammogram(), uid.RLELossless)
+    (frame,) = pydicom.encaps.generate_frames(dataset.PixelData, number_of_frames=1)
+    dataset.PixelData = pydicom.encaps.encapsulate([frame[:8] + b"\0\0\0\x7f" + frame[12:]])
+    with pytest.raises(DamagedImageError):
+        stored(save(dataset, tmp_path / "a.dcm"))

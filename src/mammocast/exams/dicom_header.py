@@ -31,7 +31,7 @@ from mammocast.exams.exam import (
 from mammocast.exams.source import Source
 
 _LOSSY_SYNTAXES = {uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless}
-_USUAL_ORIENTATIONS = {
+_USUAL_ORIENTATIONS: dict[tuple[str, ...], Laterality] = {
     ("A", "R"): Laterality.LEFT,
     ("A", "FR"): Laterality.LEFT,
     ("P", "L"): Laterality.RIGHT,

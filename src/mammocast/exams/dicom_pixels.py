@@ -1,7 +1,9 @@
 """Decoding DICOM pixel data, one frame at a time."""
 
 import io
+import struct
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -10,7 +12,8 @@ from numpy.typing import NDArray
 from pydicom import Dataset, uid
 from pydicom.encaps import generate_frames
 from pydicom.filereader import data_element_offset_to_value
-from pydicom.pixels import as_pixel_options, get_decoder
+from pydicom.pixels.decoders.base import get_decoder
+from pydicom.pixels.utils import as_pixel_options
 
 from mammocast.errors import DamagedImageError, UnusableImageError
 from mammocast.exams.dicom_tags import frame_count, frame_scopes, read_header, text, texts, transfer_syntax
@@ -22,7 +25,7 @@ _CODECS = {
     **dict.fromkeys(uid.JPEGTransferSyntaxes, "jpeg_decode"),
     **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls_decode"),
     **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "jpeg2k_decode"),
-    uid.RLELossless: "dicomrle_decode",
+    uid.RLELossless: "packbits_decode",
 }
 _END_OF_IMAGE = b"\xff\xd9"
 
@@ -103,10 +106,7 @@ def _compressed_frames(file: BinaryIO, header: Dataset, wanted: list[int]) -> It
         if index not in remaining:
             continue
         if syntax == uid.RLELossless:
-            planes = np.frombuffer(
-                codec(encoded, f"u{header.BitsAllocated // 8}"), f"u{header.BitsAllocated // 8}"
-            )
-            pixels = np.moveaxis(planes.reshape(-1, header.Rows, header.Columns), 0, -1).squeeze()
+            pixels = _run_length_frame(encoded, header, codec)
         else:
             # Decoders fill what is missing with zeros or grey, and say nothing.
             if not encoded.rstrip(b"\x00\xff").endswith(_END_OF_IMAGE):
@@ -121,10 +121,19 @@ def _compressed_frames(file: BinaryIO, header: Dataset, wanted: list[int]) -> It
     raise DamagedImageError("there are fewer frames than the header says")
 
 
+def _run_length_frame(encoded: bytes, header: Dataset, unpack: Callable[[bytes], bytes]) -> Stored:
+    """PS3.5 annex G. imagecodecs' own reader of it trusts the offsets, and a bad one ends the process."""
+    count, *offsets = struct.unpack_from("<16I", encoded)
+    segments = [encoded[start:end] for start, end in pairwise([*offsets[:count], len(encoded)])]
+    planes = [np.frombuffer(unpack(segment), np.uint8, header.Rows * header.Columns) for segment in segments]
+    size = header.BitsAllocated // 8
+    samples = np.stack(planes, axis=-1).view(f">u{size}").astype(f"u{size}")
+    return samples.reshape(header.Rows, header.Columns, header.SamplesPerPixel).squeeze()
+
+
 def _with_sign(pixels: Stored, header: Dataset) -> Stored:
     """Most codecs know no sign. Values are never rescaled, whatever depth the stream claims."""
     if header.get("PixelRepresentation") != 1 or pixels.dtype.kind == "i":
         return pixels
     unused_bits = 16 - header.BitsStored
-    signed: Stored = (pixels.astype(np.uint16) << unused_bits).view(np.int16) >> unused_bits
-    return signed
+    return (pixels.astype(np.uint16) << unused_bits).view(np.int16) >> unused_bits

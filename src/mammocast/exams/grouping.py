@@ -40,15 +40,19 @@ def group_exams(files: Iterable[Image | Skipped]) -> Archive:
 
 
 def _without_copies(images: list[Image]) -> tuple[tuple[Image, ...], list[Skipped]]:
-    """Of one instance's copies keep a lossless one. Side and view count, as anonymisers repeat UIDs."""
-    kept: dict[tuple[str, ...], Image] = {}
-    copies = []
-    for image in sorted(images, key=lambda image: (image.is_lossy, image.source)):
-        key = (image.instance_uid or str(image.source.path / image.source.member), image.label, image.kind)
-        if (first := kept.setdefault(key, image)) is not image:
-            copies.append(Skipped.from_image(image, f"a copy of {first.source.name}"))
-    ordered = sorted(kept.values(), key=lambda one: (one.label, one.exposed_at, one.instance_uid, one.source))
-    return tuple(ordered), copies
+    """Side, view and time must agree too, since some anonymisers give every file one UID."""
+    instances = defaultdict(list)
+    for image in images:
+        instance = image.instance_uid or str(image.source.path / image.source.member)
+        instances[image.label, image.exposed_at, instance, image.kind].append(image)
+    kept, copies = [], []
+    for _, same in sorted(instances.items()):
+        if len(same) > 1:
+            # A lossless copy is best, and a copy that was cut short is smaller than its twin.
+            same.sort(key=lambda image: (image.is_lossy, -image.source.size_bytes(), image.source))
+        kept.append(same[0])
+        copies += [Skipped.from_image(image, f"a copy of {same[0].source.name}") for image in same[1:]]
+    return tuple(kept), copies
 
 
 def _merged_identity(files: list[Image | Skipped]) -> Identity:

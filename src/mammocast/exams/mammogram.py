@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mammocast.errors import UnusableImageError
+from mammocast.errors import DamagedImageError, UnusableImageError
 from mammocast.exams.breast import Breast, Brightness, find_breast, looks_negative, resized, thumbnail
 from mammocast.exams.exam import Image
 from mammocast.exams.frame import Frame
@@ -48,6 +48,8 @@ class Mammogram:
 def load_mammogram(image: Image) -> Mammogram:
     """Raises `UnusableImageError` if the pixels are damaged or show no breast."""
     (frame,) = read_frames(image, lambda _number, depth: depth == image.frames // 2)
+    if frame.stored.shape != (image.rows, image.columns):
+        raise DamagedImageError("the pixels are not of the size that the header gave")
     if frame.stored.min() == frame.stored.max():
         raise UnusableImageError("blank: every pixel has the same value")
     if max(image.rows, image.columns) < MIN_SIDE_PIXELS:
