@@ -65,7 +65,9 @@ def numbers(
         except ValueError:
             raise ValueError("expected a number") from None
         if not (math.isfinite(value) and low <= value <= high):
-            raise ValueError(f"expected a finite number from {low:g} to {high:g}")
+            raise ValueError(
+                f"expected a number from {low:g} to {high:g}" if math.isfinite(value) else "not finite"
+            )
         return value
 
     return table.parse(column, parse, required=required)

@@ -14,7 +14,10 @@ from mammocast.cohort.tables import column_key
 from mammocast.exams.exam import Identity, Image
 from mammocast.files import write_csv
 
-_OUTCOME_COLUMNS = ("cancer", "years_to_cancer", "years_to_last_followup", "exam_label", "birads")
+_OUTCOME_COLUMNS = (
+    *("cancer", "years_to_cancer", "years_to_last_followup", "days_to_cancer", "days_to_last_followup"),
+    *("exam_label", "birads"),
+)
 
 
 class CohortPaths(NamedTuple):
@@ -116,4 +119,5 @@ def _identity_cells(identity: Identity) -> tuple[object, ...]:
 
 def _outcome_cells(one: LabelledExam) -> tuple[object, ...]:
     years = one.risk.years_to_cancer, one.risk.years_to_last_followup
-    return one.detection.cancer, *years, one.detection.label, one.exam.birads
+    days = one.risk.days_to_cancer, one.risk.days_to_last_followup
+    return one.detection.cancer, *years, *days, one.detection.label, one.exam.birads

@@ -12,6 +12,7 @@ from mammocast.cohort.images import PATHOLOGIES, Pathology, Split, read_image_ta
 from mammocast.cohort.splits import SPLIT_SPELLINGS, chosen_splits, given_splits
 from mammocast.cohort.tables import TableError
 from mammocast.exams.exam import Image, Skipped
+from mammocast.exams.source import Source
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +48,11 @@ def read_labelled_images(
         images = read_image_table(path, dialect)
         boxes_path = path.with_name("boxes.csv")
         boxes = read_boxes(boxes_path, dialect) if boxes_path.exists() else {}
-        if boxes and not boxes.keys() & {row.source.path for row in images.rows}:
+        unlisted = boxes.keys() - {row.source.path for row in images.rows}
+        if boxes and len(unlisted) == len(boxes):
             raise TableError(f"No file_path in {boxes_path} is in {path}. Write the paths alike in both.")
+        reason = f"it has boxes, but is not in {path.name}"
+        skipped += [Skipped(Source(str(file), file), reason) for file in sorted(unlisted)]
         for row, pathology, dataset, split in zip(
             images.rows,
             choices(images.table, "pathology", PATHOLOGIES),

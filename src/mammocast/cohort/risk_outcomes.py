@@ -15,10 +15,15 @@ _HORIZON_YEARS = 5
 
 @dataclass(frozen=True, slots=True)
 class RiskOutcome:
-    """Whole years from 0. Follow-up is the time known to be free of cancer, so it ends at a diagnosis."""
+    """Follow-up is the time known to be free of cancer, so it ends at a diagnosis.
+
+    Whole years, from 0, are Mirai's labels. Days keep observed risks free of the bias that rounding gives.
+    """
 
     years_to_cancer: int | None = None
     years_to_last_followup: int | None = None
+    days_to_cancer: int | None = None
+    days_to_last_followup: int | None = None
     exclusion: Exclusion | None = None
 
     @property
@@ -29,10 +34,10 @@ class RiskOutcome:
 def risk_outcome(patient: Patient, visit: Visit, rules: CohortRules) -> RiskOutcome:
     if exclusion := _exclusion(patient, visit, rules):
         return RiskOutcome(exclusion=exclusion)
-    if visit.next_diagnosis:
-        years = whole_years(visit.day, visit.next_diagnosis.day)
-        return RiskOutcome(years, years)
-    return RiskOutcome(None, whole_years(visit.day, patient.record.followed_until or visit.day))
+    diagnosis = visit.next_diagnosis
+    end = diagnosis.day if diagnosis else patient.record.followed_until or visit.day
+    years, days = whole_years(visit.day, end), (end - visit.day).days
+    return RiskOutcome(years, years, days, days) if diagnosis else RiskOutcome(None, years, None, days)
 
 
 def _exclusion(patient: Patient, visit: Visit, rules: CohortRules) -> Exclusion | None:

@@ -29,6 +29,10 @@ class TableError(MammocastError):
     """A table that cannot be read without guessing."""
 
 
+class OtherTableError(TableError):
+    """A file that has few or none of the columns asked for, and so may be meant for something else."""
+
+
 def column_key(name: str) -> str:
     """The spelling by which columns are compared: "Patient ID" and "PatientID" are `patient_id`."""
     return re.sub(r"[\W_]+", "", name).casefold()
@@ -115,9 +119,10 @@ def read_table(
             (matches(cells), -position, -number, cells)
             for position, (_, rows) in enumerate(readings)
             for number, cells in islice(rows(), _MAX_ROWS_ABOVE_HEADER)
+            if any(cells)
         ]
         if not headers:
-            raise TableError(f"{path} is empty.")
+            raise OtherTableError(f"{path} is empty.")
         best, position, header_number, header = max(headers, key=lambda found: found[:3])
         separator, rows = readings[-position]
         if best and not separator and len({found[1] for found in headers if found[0] == best}) > 1:
@@ -138,13 +143,16 @@ def _readings(path: Path) -> list[tuple[str, Callable[[], Rows]]]:
         return [("", lambda sheet=sheet: enumerate(sheet, 1)) for sheet in _sheets(path)]  # type: ignore[misc]
     decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if decoded is None:
-        raise TableError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
-    content = str(decoded).lstrip("\ufeff").encode()  # a StringIO would take four bytes a character
+        raise OtherTableError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
+    content = str(decoded).lstrip("\ufeff").encode() + b"\n\n"  # a StringIO takes four bytes a character
 
     def rows(separator: str) -> Iterator[tuple[int, list[str]]]:
         lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        return ((reader.line_num, cells) for cells in reader)
+        for cells in reader:
+            yield reader.line_num, cells
+        if cells and separator in cells[-1]:  # the last, empty line was swallowed, and other rows with it
+            raise csv.Error("a quotation mark is never closed")
 
     return [(separator, lambda each=separator: rows(each)) for separator in _SEPARATORS]  # type: ignore[misc]
 
@@ -173,7 +181,8 @@ def _check_header(path: Path, names: list[str], required: Collection[str]) -> No
     for name in required:
         if name not in names:
             near = difflib.get_close_matches(name, [name for name in names if name not in required], 1, 0.5)
-            raise TableError(
+            is_mostly_there = 2 * len(set(required) & set(names)) > len(required)
+            raise (TableError if is_mostly_there else OtherTableError)(
                 f"{path} has no column {name}. Its columns are: {', '.join(names)[:300]}. "
                 f'Rename one, or map it with --column {name}="{near[0] if near else "Your Column"}".'
             )
