@@ -97,12 +97,12 @@ def test_a_mistyped_setting_is_named(cohort, tmp_path):
 
 def test_the_box_stage_learns_to_put_its_best_box_on_a_lesion(cohort, tmp_path):
     cancer = next(image for image in read_labelled_images([cohort / "phantoms"])[0] if image.is_malignant)
-    examples = list(cache_examples([cancer], Preprocessing(height_pixels=192), tmp_path))
+    examples = list(cache_examples([cancer], Preprocessing(height_pixels=256), tmp_path))
     preset = PRESETS["starter"].model_copy(update={"box_crop_pixels": None, "contrast_augmentation": 0})
     batch = BoxedPictures(examples, preset).draw_batch(np.random.default_rng(0), 1)
     torch.manual_seed(0)
     network = RetinaNet(preset.architecture)
-    schedule = Schedule(steps=25, batch_size=1, learning_rate=1e-3, anneal=True)
+    schedule = Schedule(steps=40, batch_size=1, learning_rate=2e-4, anneal=True)
     run_stage(
         Stage("boxes", BoxLoss(network, 0.5), lambda *_: batch, schedule),
         tmp_path,

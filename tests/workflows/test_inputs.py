@@ -96,3 +96,21 @@ def test_a_table_that_gives_one_file_two_meanings_is_refused(tmp_path):
     )
     with pytest.raises(MammocastError, match="row 3: row 2 says other things"):
         inspect(tmp_path / "t.csv")
+
+
+def test_of_two_copies_the_whole_one_is_kept(tmp_path):
+    whole = save(encoded(mammogram(), uid.JPEG2000Lossless), tmp_path / "b")
+    (tmp_path / "a").write_bytes(whole.read_bytes()[:-500])
+    assert [image.source.path for image in inspect(tmp_path).exams[0].images] == [whole]
+
+
+def test_other_tables_among_the_inputs_stop_nothing_but_alone_are_an_error(tmp_path):
+    save(mammogram(), tmp_path / "a.dcm")
+    (tmp_path / "readme.txt").write_text("Exported on Monday.")
+    archive = inspect(tmp_path.iterdir())
+    assert (len(archive.exams), ["not an image table" in file.reason for file in archive.skipped]) == (
+        1,
+        [True],
+    )
+    with pytest.raises(MammocastError, match="has no column patient_id"):
+        inspect(tmp_path / "readme.txt")

@@ -38,7 +38,7 @@ def dialect_from(columns: list[str] | None, date_order: str | None = None) -> "D
     from mammocast.cohort.cells import DateOrder
     from mammocast.cohort.dialect import Dialect
 
-    renames = {}
+    renames: dict[str, str] = {}
     for mapping in columns or ():
         ours, _, theirs = mapping.partition("=")
         if not theirs:
@@ -61,6 +61,11 @@ def progress_bar(items: Iterable[T], label: str, total: int | None, /) -> Iterab
     )
     with progress.Progress(*columns, console=errors, speed_estimate_period=600) as bar:
         yield from bar.track(items, total, description=label)
+
+
+def printable(text: str) -> str:
+    """A header or a file's name must not send control codes to the terminal."""
+    return text if text.isprintable() else ascii(text)
 
 
 def counted(count: int, noun: str) -> str:

@@ -8,6 +8,7 @@ from mammocast.cli.common import (
     InputsArgument,
     counted,
     dialect_from,
+    printable,
     progress_bar,
 )
 
@@ -41,5 +42,4 @@ def inspect(inputs: InputsArgument, column: ColumnOption = None, date_order: Dat
         f"{counted(len(exams), 'exam')}, {counted(images, 'image')}, {counted(len(archive.skipped), 'file')} "
         "skipped. Blank or damaged pixels show only in predict."
     )
-    # A header or file name must not send control codes to the terminal.
-    typer.echo("\n".join(line if line.isprintable() else ascii(line) for line in lines))
+    typer.echo("\n".join(map(printable, lines)))

@@ -1,5 +1,6 @@
 """The `mammocast` command."""
 
+import io
 import sys
 import warnings
 from typing import Annotated
@@ -39,6 +40,8 @@ def _options(
 def main() -> None:
     # pydicom's warnings quote the offending value, which may be a patient's name.
     warnings.filterwarnings("ignore", module="pydicom")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except MammocastError as error:

@@ -14,6 +14,7 @@ from mammocast.cli.common import (
     console,
     counted,
     dialect_from,
+    printable,
     progress_bar,
 )
 from mammocast.errors import NothingScoredError
@@ -95,7 +96,7 @@ def _print_summary(predictions: "Predictions") -> None:
         suspicion = "none" if exam.detection_score is None else f"{exam.detection_score:.3f}"
         risk = f"{exam.risk.by_year[-1]:.1%}" if exam.risk else "none"
         patient = f"{exam.identity.patient_id} {exam.identity.exam_date or ''}".strip()
-        console.print(f"  {patient}: detection score {suspicion}, five-year risk {risk}")
+        console.print(f"  {printable(patient)}: detection score {suspicion}, five-year risk {risk}")
 
     for heading, noun, reasons in (
         ("Notes", "exam", Counter(note for exam in exams for note in exam.notes)),
@@ -104,7 +105,7 @@ def _print_summary(predictions: "Predictions") -> None:
         if reasons:
             console.print(f"{heading}:")
         for reason, count in reasons.most_common(_REASONS_LISTED):
-            console.print(f"  {counted(count, noun)}: {reason}")
+            console.print(f"  {counted(count, noun)}: {printable(reason)}")
         if len(reasons) > _REASONS_LISTED:
             console.print(f"  and {len(reasons) - _REASONS_LISTED} more, in the tables")
     for warning in predictions.warnings:

@@ -73,5 +73,4 @@ def vary_contrast(rng: np.random.Generator, picture: Brightness, strength: float
         local_mean = ndimage.uniform_filter(picture, reach) / (ndimage.uniform_filter(tissue, reach) + 1e-3)
         picture = picture + strength * rng.uniform(0, 1.5) * (picture - local_mean) * tissue
     gamma, gain = np.exp(strength * rng.uniform([-0.4, -0.2], [0.8, 0.2])).tolist()
-    varied: Brightness = np.clip(np.clip(picture, 0, None) ** gamma * gain, 0, 1.25).astype(np.float32)
-    return varied
+    return np.clip(np.clip(picture, 0, None) ** gamma * gain, 0, 1.25).astype(np.float32)

@@ -34,8 +34,7 @@ class Example:
     is_malignant: bool
 
     def picture(self) -> Brightness:
-        picture: Brightness = np.load(self.path).astype(np.float32)
-        return picture
+        return np.load(self.path).astype(np.float32)
 
 
 def cache_examples(

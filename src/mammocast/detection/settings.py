@@ -30,11 +30,11 @@ class Preset(Settings):
     # Stage 2 sees squares of this size rather than whole images: more lesions for the same arithmetic.
     box_crop_pixels: PositiveInt | None = None
     # Random tone curves and sharpening, up to this strength, so that film teaches something of digital.
-    contrast_augmentation: float = Field(0, ge=0, le=1)
+    contrast_augmentation: float = Field(default=0, ge=0, le=1)
     # Data sets are drawn in proportion to their number of cancers, raised to this power.
-    dataset_exponent: float = Field(1, ge=0)
+    dataset_exponent: float = Field(default=1, ge=0)
     regression_weight: PositiveFloat = 0.5
-    dev_fraction: float = Field(0.2, gt=0, lt=1)
+    dev_fraction: float = Field(default=0.2, gt=0, lt=1)
     store_half_precision: bool = False
 
 

@@ -11,9 +11,9 @@ from mammocast.cohort.labelled import LabelledImage
 from mammocast.detection.model import raw_breast_scores
 from mammocast.exams.results import ImageResult
 from mammocast.nn.card import Figure, OperatingPoint
-from mammocast.stats.bootstrap import interval, share_statistic
+from mammocast.stats.bootstrap import Statistic, interval, share_statistic
 from mammocast.stats.estimate import UndefinedStatisticError
-from mammocast.stats.roc import auc_interval, threshold_at_specificity
+from mammocast.stats.roc import auc_statistic, threshold_at_specificity
 
 Scored = Sequence[tuple[LabelledImage, ImageResult]]
 
@@ -40,19 +40,23 @@ def accuracy(scored: Scored) -> Iterator[Figure]:
             [labelled.image.identity.patient_id for labelled, _ in members],
         )
         for metric, (labels, scores, patients) in (("exam AUC", _exams(members)), ("image AUC", images)):
-            with suppress(UndefinedStatisticError):
-                auc = auc_interval(labels, scores, clusters=patients)
-                yield Figure(
-                    metric=metric, data=data, value=auc.value, low=auc.low, high=auc.high, n=len(labels)
-                )
+            if len(set(labels)) == 2:
+                yield _figure(metric, data, auc_statistic(labels, scores), patients)
         if cancers := [pair for pair in members if pair[0].is_malignant and pair[0].is_fully_boxed]:
             hits = np.array([_hits_cancer(*pair) for pair in cancers])
             patients = [labelled.image.identity.patient_id for labelled, _ in cancers]
-            rate = interval(share_statistic(hits, np.ones_like(hits), "no cancers"), clusters=patients)
-            metric = "best box on the cancer"
-            yield Figure(
-                metric=metric, data=data, value=rate.value, low=rate.low, high=rate.high, n=len(hits)
+            yield _figure(
+                "best box on the cancer", data, share_statistic(hits, np.ones_like(hits), ""), patients
             )
+
+
+def _figure(metric: str, data: str, statistic: Statistic, patients: Sequence[str]) -> Figure:
+    """Too few patients leave a figure without an interval; they must not cost the trained model."""
+    low = high = None
+    with suppress(UndefinedStatisticError):
+        estimate = interval(statistic, clusters=patients)
+        low, high = estimate.low, estimate.high
+    return Figure(metric=metric, data=data, value=statistic.value(), low=low, high=high, n=len(patients))
 
 
 def _hits_cancer(labelled: LabelledImage, result: ImageResult) -> bool:

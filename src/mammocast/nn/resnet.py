@@ -22,8 +22,7 @@ class ConvNorm(nn.Module):
         self.norm: nn.BatchNorm2d | nn.Identity = nn.BatchNorm2d(outputs)
 
     def forward(self, maps: Tensor) -> Tensor:
-        normalised: Tensor = self.norm(self.conv(maps))
-        return normalised
+        return self.norm(self.conv(maps))
 
 
 class Block(nn.Module):

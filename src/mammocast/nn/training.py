@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from lightning_fabric import Fabric
-from lightning_fabric.loggers import TensorBoardLogger
+from lightning_fabric.loggers.tensorboard import TensorBoardLogger
 from pydantic import PositiveFloat, PositiveInt
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
@@ -90,7 +90,7 @@ def run_stage(stage: Stage, work: Path, device: torch.device, seed: int, progres
                 f"Training diverged at step {step} of {stage.name}. Lower its learning_rate."
             )
         optimiser.zero_grad()
-        fabric.backward(sum(losses.values()))
+        fabric.backward(torch.stack(list(losses.values())).sum())
         if schedule.max_gradient_norm:
             fabric.clip_gradients(network, optimiser, max_norm=schedule.max_gradient_norm)
         optimiser.step()

@@ -61,8 +61,7 @@ def _skin_line(below_nipple_mm: Field, depth: float, half_width: float, view: Vi
     """How far the skin is from the chest wall, in each row."""
 
     def dome(reach: Field | float, roundness: float) -> Field:
-        curve: Field = np.clip(1 - (below_nipple_mm / reach) ** 2, 0, None) ** roundness
-        return curve
+        return np.clip(1 - (below_nipple_mm / reach) ** 2, 0, None) ** roundness
 
     if view == View.CC:
         return depth * dome(half_width, 0.62)
@@ -94,8 +93,7 @@ def _tissue(
     )
     vessels = strands(field(110, 45), 26) * ramp(field(90, 40), 0, 1)
     fat = 0.25 + 0.016 * field(25, 0.5) + 0.035 * ramp(ducts, 0, 2.2)
-    tissue: Field = fat + 0.46 * gland + 0.045 * ligaments + 0.07 * vessels
-    return tissue
+    return fat + 0.46 * gland + 0.045 * ligaments + 0.07 * vessels
 
 
 def _pectoral_muscle(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
@@ -35,43 +36,41 @@ def as_dicom(picture: Field, study: Study, laterality: Laterality, view: View, n
     view_code = _code(*_VIEW_CODES[view])
     view_code.ViewModifierCodeSequence = []
     day, time = study.day.strftime("%Y%m%d"), f"09{number:02}00"
+    tags: dict[Any, Any] = dict.fromkeys(_EMPTY) | {
+        "SOPClassUID": uid.DigitalMammographyXRayImageStorageForPresentation,
+        "StudyInstanceUID": study.uid_for("study"),
+        "SeriesInstanceUID": study.uid_for("series", str(number)),
+        "SOPInstanceUID": study.uid_for("image", str(number)),
+        "PatientName": f"Phantom^{study.patient_id}",
+        "PatientID": study.patient_id,
+        "PatientSex": "F",
+        "PatientAge": f"{study.age_years:03}Y",
+        "AccessionNumber": study.uid_for("accession")[-12:],
+        **{"StudyDate": day, "StudyTime": "090000", "ContentDate": day, "ContentTime": time},
+        **{"AcquisitionDate": day, "AcquisitionTime": time, "SeriesNumber": number, "InstanceNumber": 1},
+        "StudyID": "1",
+        "Modality": "MG",
+        "Manufacturer": "mammocast",
+        "ManufacturerModelName": "Phantom",
+        "SeriesDescription": f"{laterality} {view}",
+        "ImageType": ["DERIVED", "PRIMARY", ""],
+        "PresentationIntentType": "FOR PRESENTATION",
+        "BodyPartExamined": "BREAST",
+        "OrganExposed": "BREAST",
+        "AnatomicRegionSequence": [_code("76752008", "Breast")],
+        "PositionerType": "MAMMOGRAPHIC",
+        "ImageLaterality": laterality.value,
+        "ViewPosition": view.value,
+        "ViewCodeSequence": [view_code],
+        "PatientOrientation": [anterior, f"F{medial}" if view == View.MLO else medial],
+        "ImagerPixelSpacing": [round(DETECTOR_HEIGHT_MM / len(picture), 6)] * 2,
+        **{"PixelIntensityRelationship": "LOG", "PixelIntensityRelationshipSign": -1},
+        **{"RescaleIntercept": 0, "RescaleSlope": 1, "RescaleType": "US"},
+        **{"WindowCenter": 2 ** (_BITS - 1), "WindowWidth": 2**_BITS, "PresentationLUTShape": "IDENTITY"},
+        **{"LossyImageCompression": "00", "BurnedInAnnotation": "NO", "BreastImplantPresent": "NO"},
+    }
     dataset = Dataset()
-    dataset.update(
-        dict.fromkeys(_EMPTY)
-        | {
-            "SOPClassUID": uid.DigitalMammographyXRayImageStorageForPresentation,
-            "StudyInstanceUID": study.uid_for("study"),
-            "SeriesInstanceUID": study.uid_for("series", str(number)),
-            "SOPInstanceUID": study.uid_for("image", str(number)),
-            "PatientName": f"Phantom^{study.patient_id}",
-            "PatientID": study.patient_id,
-            "PatientSex": "F",
-            "PatientAge": f"{study.age_years:03}Y",
-            "AccessionNumber": study.uid_for("accession")[-12:],
-            **{"StudyDate": day, "StudyTime": "090000", "ContentDate": day, "ContentTime": time},
-            **{"AcquisitionDate": day, "AcquisitionTime": time, "SeriesNumber": number, "InstanceNumber": 1},
-            "StudyID": "1",
-            "Modality": "MG",
-            "Manufacturer": "mammocast",
-            "ManufacturerModelName": "Phantom",
-            "SeriesDescription": f"{laterality} {view}",
-            "ImageType": ["DERIVED", "PRIMARY", ""],
-            "PresentationIntentType": "FOR PRESENTATION",
-            "BodyPartExamined": "BREAST",
-            "OrganExposed": "BREAST",
-            "AnatomicRegionSequence": [_code("76752008", "Breast")],
-            "PositionerType": "MAMMOGRAPHIC",
-            "ImageLaterality": laterality.value,
-            "ViewPosition": view.value,
-            "ViewCodeSequence": [view_code],
-            "PatientOrientation": [anterior, f"F{medial}" if view == View.MLO else medial],
-            "ImagerPixelSpacing": [round(DETECTOR_HEIGHT_MM / len(picture), 6)] * 2,
-            **{"PixelIntensityRelationship": "LOG", "PixelIntensityRelationshipSign": -1},
-            **{"RescaleIntercept": 0, "RescaleSlope": 1, "RescaleType": "US"},
-            **{"WindowCenter": 2 ** (_BITS - 1), "WindowWidth": 2**_BITS, "PresentationLUTShape": "IDENTITY"},
-            **{"LossyImageCompression": "00", "BurnedInAnnotation": "NO", "BreastImplantPresent": "NO"},
-        }
-    )
+    dataset.update(tags)
     dataset.private_block(PHANTOM_GROUP, PHANTOM_CREATOR, create=True).add_new(0x01, "CS", "YES")
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian

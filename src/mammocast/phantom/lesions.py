@@ -33,7 +33,7 @@ def draw_lesion(
     x, y, radius = x_mm / pixel_mm, y_mm / pixel_mm, lesion.radius_mm / pixel_mm
     top, left = max(int(y - 3 * radius), 0), max(int(x - 3 * radius), 0)
     region = density[top : int(y + 3 * radius), left : int(x + 3 * radius)]
-    rows, columns = np.indices(region.shape, np.float32)
+    rows, columns = np.meshgrid(*map(np.arange, region.shape), indexing="ij")
     dx, dy = (columns + left + 0.5 - x) / radius, (rows + top + 0.5 - y) / radius
     if lesion.lesion_type == LesionType.CALCIFICATIONS:
         region += _cluster(rng, dx, dy, max(0.25 / lesion.radius_mm, 0.6 / radius))

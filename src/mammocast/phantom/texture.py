@@ -1,10 +1,12 @@
 """Random fields that look like tissue."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-Field = NDArray[np.float32]
+Field = NDArray[np.floating[Any]]
 
 
 def noise(
@@ -29,12 +31,10 @@ def noise(
 
 def strands(field: Field, thinness: float) -> Field:
     """Winding lines, where a field crosses zero."""
-    lines: Field = np.exp(-((field * thinness) ** 2))
-    return lines
+    return np.exp(-((field * thinness) ** 2))
 
 
 def ramp(values: Field, start: float, end: float) -> Field:
     """A smooth step from 0 at `start` to 1 at `end`."""
     t = np.clip((values - start) / (end - start), 0, 1)
-    smooth: Field = t * t * (3 - 2 * t)
-    return smooth
+    return t * t * (3 - 2 * t)

@@ -64,6 +64,8 @@ class Report:
         others = [image for image in images if image not in first.values()]
         page = self._templates.get_template("exam.html").render(exam=exam, pairs=pairs, others=others)
         write_text(self._folder / PAGES_FOLDER / f"{_page_name(exam.identity)}.html", page)
+        for unused in self._hung.keys() - {result.image for result in exam.images}:
+            (self._folder / PAGES_FOLDER / self._hung[unused].file_name).unlink()
         self._hung.clear()
 
     def finish(self, exams: Sequence[ExamResult], skipped: Sequence[Skipped]) -> None:

@@ -40,8 +40,7 @@ class ViewConditioning(nn.Module):
         position = torch.cat(
             [self.views[views], self.times[torch.zeros_like(views)], self.sides[sides]], dim=-1
         )
-        tokens: Tensor = self.scale(position) * self.projection(features) + self.shift(position)
-        return tokens
+        return self.scale(position) * self.projection(features) + self.shift(position)
 
 
 class AdditiveHazard(nn.Module):
@@ -53,8 +52,7 @@ class AdditiveHazard(nn.Module):
         self.yearly = nn.Linear(inputs, YEARS)
 
     def forward(self, joint: Tensor) -> Tensor:
-        logits: Tensor = self.base(joint) + self.yearly(joint).relu().cumsum(dim=-1)
-        return logits
+        return self.base(joint) + self.yearly(joint).relu().cumsum(dim=-1)
 
 
 class Aggregator(nn.Module):
@@ -106,5 +104,4 @@ class RiskNetwork(nn.Module):
         self.aggregator = Aggregator(self.encoder.widths[-1], architecture)
 
     def encode(self, pictures: Tensor) -> Tensor:
-        features: Tensor = self.encoder(pictures)[-1].amax(dim=(2, 3))
-        return features
+        return self.encoder(pictures)[-1].amax(dim=(2, 3))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mammocast.cohort.dialect import PLAIN, Dialect
 from mammocast.cohort.images import ImageRow, read_image_table
+from mammocast.cohort.tables import OtherTableError
 from mammocast.errors import MammocastError
 from mammocast.exams.exam import Archive, Image, Skipped
 from mammocast.exams.grouping import group_exams
@@ -32,12 +33,25 @@ def inspect(
     tables = {
         path.resolve(): path for path in paths if path.is_file() and path.suffix.lower() in TABLE_SUFFIXES
     }
-    rows = [row for table in tables.values() for row in read_image_table(table, dialect).rows]
+    rows: list[ImageRow] = []
+    other_tables = {}
+    for table in tables.values():
+        try:
+            rows += read_image_table(table, dialect).rows
+        except OtherTableError as error:
+            other_tables[table] = error
+    # A shell's * brings notes and other tables along. They stop the run only if there is nothing else.
+    if other_tables and len(other_tables) == len(paths):
+        raise next(iter(other_tables.values()))
+    skipped = [
+        Skipped(Source(str(path), path), f"not an image table: {error}")
+        for path, error in other_tables.items()
+    ]
     # A file that a table describes is not read again from its folder.
     seen = {*map(str, tables), *(os.path.realpath(row.source.path) for row in rows)}
     loose = _unseen(find_sources([path for path in paths if path.resolve() not in tables], exclude), seen)
     files: list[ImageRow | Source] = [*rows, *loose]
-    return group_exams(_describe(file) for file in progress(files, "reading headers", len(files)))
+    return group_exams([*skipped, *map(_describe, progress(files, "reading headers", len(files)))])
 
 
 def _unseen(sources: Iterable[Source], seen: set[str]) -> Iterator[Source]:

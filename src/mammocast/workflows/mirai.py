@@ -1,7 +1,6 @@
 """Getting MIT's Mirai weights into a model folder."""
 
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from mammocast.errors import MammocastError, ModelUnavailableError
@@ -78,7 +77,7 @@ def _released_files(where: Path, release: Release) -> list[Source]:
     return [by_name[name] for name in names] if all(name in by_name for name in names) else []
 
 
-def _verified_files(archive: Path, release: Release) -> Sequence[Source]:
+def _verified_files(archive: Path, release: Release) -> list[Source]:
     if not (sources := _released_files(archive, release)):
         raise ModelUnavailableError(
             f"{archive.name} is damaged, or lacks one of {', '.join(file.name for file in release.files)}. "

@@ -3,7 +3,7 @@
 import json
 import platform
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -158,7 +158,7 @@ def _write_record(
     folder: Path,
     inputs: Sequence[Path],
     predictions: Predictions,
-    settings: dict[str, object],
+    settings: Mapping[str, object],
     started: datetime,
     seconds: dict[str, float],
 ) -> None:
