@@ -177,6 +177,14 @@ def test_panels_are_sampled_above_the_cap_without_repeats(random):
     assert first.possible == 4083
 
 
+def test_panels_stay_within_the_blocks_of_a_split_plot_study(random):
+    labels, birads = np.arange(40) % 2, random.integers(1, 6, (40, 5)).astype(float)
+    birads[22:, :3] = birads[:20, 3:] = np.nan  # the blocks share one cancer and one other case
+    result = simulated_panels(labels, birads)
+    assert [panel.readers for panel in result.panels] == [(0, 1), (0, 2), (1, 2), (3, 4), (0, 1, 2)]
+    assert result.possible == 5
+
+
 def test_readers_with_nothing_in_common_form_no_panel():
     with pytest.raises(UndefinedStatisticError, match="in common"):
         simulated_panels([1, 0, 1, 0], [[4, np.nan], [1, np.nan], [np.nan, 4], [np.nan, 1]])

@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse.csgraph import connected_components
 
 from mammocast.stats.arrays import ROUNDING, as_numbers, require
 from mammocast.stats.estimate import UndefinedStatisticError
@@ -13,6 +14,7 @@ from mammocast.stats.readers import as_readings
 from mammocast.stats.roc import RankedCases
 
 BIRADS_RECALL_FROM = 3
+_LEAST_SHARED = 0.5
 
 
 @dataclass(frozen=True)
@@ -28,16 +30,18 @@ class Panel:
 
 @dataclass(frozen=True)
 class SimulatedPanels:
-    """Of the `possible` panels, `tried` were formed; `panels` are those with both classes in common."""
+    """Of the `possible` panels, `tried` were formed; `panels` are those with enough cases in common."""
 
     panels: tuple[Panel, ...]
     tried: int
     possible: int
 
 
-def _choose_panels(readers: int, size: int, cap: int, random: np.random.Generator) -> list[tuple[int, ...]]:
-    if math.comb(readers, size) <= cap:
-        return list(combinations(range(readers), size))
+def _choose_panels(
+    readers: list[int], size: int, cap: int, random: np.random.Generator
+) -> list[tuple[int, ...]]:
+    if math.comb(len(readers), size) <= cap:
+        return list(combinations(readers, size))
     chosen: set[tuple[int, ...]] = set()
     while len(chosen) < cap:
         chosen.add(tuple(sorted(random.choice(readers, size, replace=False).tolist())))
@@ -58,6 +62,9 @@ def simulated_panels(
     A panel recalls a case when its mean rating is at least `recall_from`, and is scored on the cases that all
     its members read. By default ratings are forced BI-RADS, recalled from 3. For a vote on recall decisions,
     give those and a `recall_from` of 0.5. With a model's `scores`, the model is scored on the same cases.
+
+    Those cases must be half or more of each member's, among cancers and among the rest. In a split-plot
+    study, readers of different blocks share a stray case or two, which would make a rate of 0 or 1.
     """
     cancer, values = as_readings("ratings", labels, ratings)
     require(most_per_size >= 1, most_per_size, "most_per_size must be at least 1")
@@ -70,23 +77,31 @@ def simulated_panels(
     if readers < 2:
         raise UndefinedStatisticError(f"a panel needs at least two readers; found {readers}")
 
-    def score(members: tuple[int, ...]) -> Panel | None:
+    was_read = ~np.isnan(values)
+
+    def share_enough(members: tuple[int, ...]) -> bool:
+        parts = was_read[:, members][cancer], was_read[:, members][~cancer]
+        return all(part.all(axis=1).sum() >= max(_LEAST_SHARED * part.sum(axis=0).max(), 1) for part in parts)
+
+    def score(members: tuple[int, ...]) -> Panel:
         mean = values[:, members].mean(axis=1)
         read, recalled = ~np.isnan(mean), mean >= cut - ROUNDING
-        if not (read & cancer).any() or not (read & ~cancer).any():
-            return None
         sensitivity, specificity = recalled[read & cancer].mean(), (~recalled[read & ~cancer]).mean()
         matched = None
         if model is not None:
             matched = model.curve(read.astype(np.float64)).at_specificity(specificity).sensitivity
         return Panel(members, float(sensitivity), float(specificity), int(read.sum()), matched)
 
+    pairs = [[share_enough((one, other)) for other in range(readers)] for one in range(readers)]
+    count, block_of = connected_components(np.array(pairs))
+    blocks = [np.flatnonzero(block_of == block).tolist() for block in range(count)]
     tried = [
         members
         for size in range(2, readers + 1)
-        for members in _choose_panels(readers, size, most_per_size, random)
+        for block in blocks
+        for members in _choose_panels(block, size, most_per_size, random)
     ]
-    panels = tuple(filter(None, map(score, tried)))
+    panels = tuple(map(score, filter(share_enough, tried)))
     if not panels:
-        raise UndefinedStatisticError("no panel has both a cancer and a case without cancer in common")
-    return SimulatedPanels(panels, len(tried), 2**readers - readers - 1)
+        raise UndefinedStatisticError("no two readers have half of their cancers and other cases in common")
+    return SimulatedPanels(panels, len(tried), sum(2 ** len(block) - len(block) - 1 for block in blocks))
