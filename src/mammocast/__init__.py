@@ -8,6 +8,11 @@ from mammocast.version import __version__
 
 if TYPE_CHECKING:
     from mammocast.cohort.dialect import Dialect
+    from mammocast.evaluation.options import Options
+    from mammocast.workflows.build_cohort import build_cohort
+    from mammocast.workflows.calibrate import calibrate
+    from mammocast.workflows.evaluate import evaluate_detection, evaluate_readers, evaluate_risk
+    from mammocast.workflows.import_cohort import import_cohort
     from mammocast.workflows.inputs import inspect
     from mammocast.workflows.models import load_detector, load_risk_model
     from mammocast.workflows.predict import Predictions, predict
@@ -16,8 +21,15 @@ if TYPE_CHECKING:
 __all__ = [
     "Dialect",
     "MammocastError",
+    "Options",
     "Predictions",
     "__version__",
+    "build_cohort",
+    "calibrate",
+    "evaluate_detection",
+    "evaluate_readers",
+    "evaluate_risk",
+    "import_cohort",
     "inspect",
     "load_detector",
     "load_risk_model",
@@ -27,7 +39,14 @@ __all__ = [
 
 _HOMES = {
     "Dialect": "cohort.dialect",
+    "Options": "evaluation.options",
     "Predictions": "workflows.predict",
+    "build_cohort": "workflows.build_cohort",
+    "calibrate": "workflows.calibrate",
+    "evaluate_detection": "workflows.evaluate",
+    "evaluate_readers": "workflows.evaluate",
+    "evaluate_risk": "workflows.evaluate",
+    "import_cohort": "workflows.import_cohort",
     "inspect": "workflows.inputs",
     "load_detector": "workflows.models",
     "load_risk_model": "workflows.models",

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from mammocast.cli import cohort, inspect, models, phantom, predict, train
+from mammocast.cli import calibrate, cohort, evaluate, inspect, models, phantom, predict, train
 from mammocast.cli.common import console, errors
 from mammocast.errors import MammocastError
 from mammocast.version import __version__
@@ -17,6 +17,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(predict.predict)
 app.command()(inspect.inspect)
 app.command()(phantom.phantom)
+app.command()(calibrate.calibrate)
+app.add_typer(evaluate.app, name="evaluate")
 app.add_typer(models.app, name="models")
 app.add_typer(cohort.app, name="cohort")
 app.add_typer(train.app, name="train")

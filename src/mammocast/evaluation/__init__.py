@@ -1,0 +1,1 @@
+"""Results and outcomes in, the papers' tables out. No torch, and no plotting."""

@@ -1,0 +1,129 @@
+"""The tables of Yala 2021."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from mammocast.evaluation.calibration import calibration_section, observed_over_expected, why_not_calibrated
+from mammocast.evaluation.discrimination import data_set_section, delong_table, roc_plot, roc_series, versus
+from mammocast.evaluation.high_risk import high_risk_section
+from mammocast.evaluation.representation import Vectors, representation_section
+from mammocast.evaluation.results import Block, Figure, Metric, Row, Section, Table
+from mammocast.evaluation.sample import Sample, attempt
+from mammocast.evaluation.study import Study
+from mammocast.evaluation.subgroups import subgroup_section
+from mammocast.stats.bootstrap import Resampled
+from mammocast.stats.risk_labels import HORIZON_YEARS
+from mammocast.stats.risk_metrics import risk_statistics
+
+_YEARS = range(1, HORIZON_YEARS + 1)
+_AUCS = {f"auc_{year}y": year for year in _YEARS}
+_C_INDICES = {"c_index_uno": "Uno's C", "c_index_mirai": "Mirai's C-index"}
+
+Drawn = Mapping[tuple[str, str], Resampled]
+
+
+def risk_sections(study: Study, vectors_of: Mapping[str, Vectors]) -> Iterator[Section | None]:
+    high_risk = high_risk_section(study)  # first, since a wrong --match should cost no time
+    yield _discrimination(study)
+    yield high_risk
+    yield data_set_section(study, "auc_5y", "5-year AUC")
+    yield subgroup_section(
+        study,
+        ("Uno's C", "Mirai's C-index", "5-year AUC", "Observed / expected at 5 years"),
+        lambda sample, shares_controls: _subgroup_rows(study, sample, shares_controls=shares_controls),
+    )
+    yield calibration_section(study)
+    yield representation_section(study, vectors_of)
+
+
+def follow_up_table(study: Study) -> Table:
+    known = [study.within(study.everyone, year) for year in _YEARS]
+    rows: list[Row] = [
+        ("Cancer by then", *(sample.cancers for sample in known)),
+        ("Followed that long without cancer", *(len(sample) - sample.cancers for sample in known)),
+        ("Censored before then", *(len(study.everyone) - len(sample) for sample in known)),
+    ]
+    caption = "Each year's AUC compares the first two rows. Uno's C and calibration also use the censored."
+    return Table("Exams by follow-up", ("", *(f"Year {year}" for year in _YEARS)), rows, caption)
+
+
+def _draw(study: Study, sample: Sample, names: Sequence[str]) -> Drawn:
+    labels = study.labels(sample)
+    return sample.draw(
+        {
+            (model.name, name): statistic
+            for model in study.models
+            for name, statistic in risk_statistics(labels, sample.of(model.yearly())).items()
+            if name in names
+        }
+    )
+
+
+def _metrics(study: Study, sample: Sample, drawn: Drawn, model: str, names: Sequence[str]) -> list[Metric]:
+    return [
+        (study.within(sample, _AUCS[name]) if name in _AUCS else sample).metric(
+            model, name, drawn[model, name], "percent" if name == "decile_recall" else "decimal"
+        )
+        for name in names
+    ]
+
+
+def _discrimination(study: Study) -> Section:
+    sample, models = study.everyone, study.models
+    main, released = ("c_index_uno", *_AUCS), ("c_index_mirai", "decile_recall")
+    drawn = _draw(study, sample, (*main, *released))
+
+    def rows(names: Sequence[str]) -> list[Row]:
+        return [(model.name, *_metrics(study, sample, drawn, model.name, names)) for model in models]
+
+    caption = (
+        "Uno's C uses the five-year risk, stops at five years, and takes its censoring from these exams."
+    )
+    if partial := [model.name for model in models if len(model.scores) < HORIZON_YEARS]:
+        caption += f" For {', '.join(partial)}, one score stands for each year that has none of its own."
+    plots = [
+        roc_plot(
+            f"{year}-year", roc_series(study.within(sample, year), {one.name: one.at(year) for one in models})
+        )
+        for year in _YEARS
+    ]
+    blocks: list[Block] = [
+        Table(
+            "Discrimination",
+            ("Model", "Uno's C", *(f"{year}-year AUC" for year in _YEARS)),
+            rows(main),
+            caption,
+        ),
+        Figure("roc", "ROC curves for a cancer within one to five years, with the AUC.", plots),
+        Table(
+            "The statistics of Mirai's released code",
+            ("Model", "Mirai's C-index", "Cancers in the top tenth of risk"),
+            rows(released),
+            "Its C-index is not Uno's: it weights each pair by survival without cancer, at the later time. "
+            "In the top tenth, ties favour cancers, which flatters a score with few levels.",
+        ),
+    ]
+    if len(models) > 1:
+        blocks += [delong_table(study, _YEARS), _c_index_differences(study, drawn)]
+    return Section("Discrimination", blocks)
+
+
+def _c_index_differences(study: Study, drawn: Drawn) -> Table:
+    sample, (first, *others), rows = study.everyone, study.models, list[Row]()
+    for other in others:
+        name = versus(first.name, other.name)
+        for metric, label in _C_INDICES.items():
+            test = attempt(drawn[first.name, metric].minus, drawn[other.name, metric])
+            difference = sample.metric(name, f"{metric}_difference", test, "difference")
+            rows.append((name, label, difference, sample.p_value(name, f"{metric}_difference_p", test)))
+    return Table("Differences in C", ("Models", "", "Difference", "P"), rows, "Paired bootstrap, two-sided.")
+
+
+def _subgroup_rows(study: Study, sample: Sample, *, shares_controls: bool) -> list[list[Metric]]:
+    names = (*_C_INDICES, "auc_5y")
+    drawn = _draw(study, sample, names)
+    rows = [_metrics(study, sample, drawn, model.name, names) for model in study.models]
+    for row, model in zip(rows, study.models, strict=True):
+        # One kind of cancer is rarer than all cancer, which is what a model predicts.
+        if not shares_controls and not why_not_calibrated(study, model, HORIZON_YEARS):
+            row.append(observed_over_expected(study, sample, model, HORIZON_YEARS))
+    return rows
