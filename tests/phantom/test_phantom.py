@@ -3,6 +3,7 @@ import numpy as np
 from mammocast import inspect
 from mammocast.cohort.labelled import read_labelled_images
 from mammocast.exams.mammogram import load_mammogram
+from mammocast.exams.reading import read_frames
 from mammocast.phantom.cohort import write_cohort
 from tests.support.running import mammocast, rows
 
@@ -35,3 +36,28 @@ def test_a_seed_gives_the_same_bytes_and_another_seed_does_not(tmp_path):
     assert len(first) == 4
     assert first == files("again", 1)
     assert not first & files("other", 2)
+
+
+def test_a_lesion_stands_out_in_a_few_slices_and_hides_in_the_synthetic_image(tmp_path):
+    run = mammocast("phantom", "-o", tmp_path, "--dbt", "--patients", 3, "--rows", 256, "--slices", 16)
+    assert run.status == 0
+    kinds = [image.kind for image in inspect(tmp_path).exams[0].images]
+    assert sorted(kinds) == ["synthetic"] * 4 + ["tomosynthesis"] * 4
+
+    def contrast(pixels, box):
+        x, y = map(round, box.centre)
+        return pixels[y - 3 : y + 3, x - 3 : x + 3].mean() - pixels[y - 20 : y + 20, x - 20 : x + 20].mean()
+
+    found = {"own slice": [], "far slices": [], "synthetic": []}
+    for image in read_labelled_images([tmp_path])[0]:
+        for lesion in image.lesions:
+            frames = [frame.stored for frame in read_frames(image.image)]
+            if lesion.frame:
+                found["own slice"].append(contrast(frames[lesion.frame - 1], lesion.box))
+                far = [one for at, one in enumerate(frames, 1) if abs(at - lesion.frame) > 4]
+                found["far slices"] += [contrast(one, lesion.box) for one in far]
+            else:
+                found["synthetic"].append(contrast(frames[0], lesion.box))
+    own, far, synthetic = map(np.mean, found.values())
+    assert own > 1.8 * synthetic
+    assert own > 4 * abs(far)

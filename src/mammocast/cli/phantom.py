@@ -15,10 +15,24 @@ def phantom(
     cancer_fraction: Annotated[
         float, typer.Option(min=0, max=1, help="The share of patients with cancer.")
     ] = 0.5,
-    rows: Annotated[int, typer.Option(min=256, max=6000, help="Image height in pixels.")] = 2048,
+    dbt: Annotated[
+        bool, typer.Option("--dbt", help="Tomosynthesis volumes, each with its synthetic 2D image.")
+    ] = False,
+    rows: Annotated[
+        int | None, typer.Option(min=256, max=6000, help="Image height. Default: 2048, or 1024 with --dbt.")
+    ] = None,
+    slices: Annotated[int, typer.Option(min=4, max=200, help="In each volume, with --dbt.")] = 24,
 ) -> None:
     """Write synthetic four-view DICOM exams, with images.csv and boxes.csv as their truth."""
     from mammocast.phantom.cohort import write_cohort
 
-    write_cohort(out, patients, seed=seed, cancer_fraction=cancer_fraction, rows=rows, progress=progress_bar)
+    write_cohort(
+        out,
+        patients,
+        seed=seed,
+        cancer_fraction=cancer_fraction,
+        rows=rows or (1024 if dbt else 2048),
+        slices=slices if dbt else None,
+        progress=progress_bar,
+    )
     console.print(f"{counted(patients, 'phantom exam')} in {out}")

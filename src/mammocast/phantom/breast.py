@@ -28,33 +28,58 @@ class Anatomy:
         return cls(depth, 45 + 0.36 * depth + rng.uniform(-5, 5), rng.beta(2, 2))
 
 
+class Outline:
+    """One view's shape, and the steps that fill it. Densities cover only the columns that it reaches."""
+
+    def __init__(self, rng: np.random.Generator, anatomy: Anatomy, view: View, rows: int) -> None:
+        self._rng, self._anatomy, self._view = rng, anatomy, view
+        self.pixel_mm = DETECTOR_HEIGHT_MM / rows
+        self.shape = rows, round(DETECTOR_WIDTH_MM / self.pixel_mm)
+        self._depth = anatomy.depth_mm * rng.uniform(0.97, 1.03) * (1.06 if view == View.MLO else 1)
+        columns = int((self._depth + 3 * _NIPPLE_MM) / self.pixel_mm)
+        self._y, self._x = np.indices((rows, columns), np.float32) * self.pixel_mm
+        self._nipple_y = (145 if view == View.MLO else 120) + rng.uniform(-5, 5)
+        self._from_nipple = x, y = self._x - self._depth, self._y - self._nipple_y
+
+        inside = self._x < _skin_line(y[:, :1], self._depth, anatomy.half_width_mm, view)
+        self._under_skin_mm = ndimage.distance_transform_edt(inside).astype(np.float32) * self.pixel_mm
+        edge = ramp(self._under_skin_mm, 0, 0.6)
+        self._thickness = edge * (0.55 + 0.45 * ramp(self._under_skin_mm, 0, 16))
+        self._skin = edge * 0.16 * np.exp(-(((self._under_skin_mm - 0.7) / 0.9) ** 2))
+        self._nipple = 0.3 * ramp(np.hypot(x * 1.2, y), _NIPPLE_MM, _NIPPLE_MM - 2)
+
+    def tissue(self) -> Field:
+        return _tissue(self._rng, self._anatomy, *self._from_nipple, self._under_skin_mm, self.pixel_mm)
+
+    def muscle(self) -> Field:
+        if self._view == View.CC:
+            return np.zeros_like(self._x)
+        size_mm = 0.42 * self._depth, self._nipple_y + 5
+        return _pectoral_muscle(self._rng, self._x, self._y, *size_mm, self.pixel_mm)
+
+    def add_lesion(self, density: Field, lesion: PlannedLesion | None) -> Box | None:
+        if lesion is None:
+            return None
+        y_mm = self._nipple_y + self._rng.uniform(-0.3, 0.3) * self._anatomy.half_width_mm
+        return draw_lesion(self._rng, density, self.pixel_mm, lesion, lesion.depth * self._depth, y_mm)
+
+    def exposed(self, density: Field) -> Field:
+        """Brightness from 0 to 1, over the whole detector."""
+        seen = np.maximum(density * self._thickness + self._skin, self._nipple)
+        grain = 0.008 * self._rng.standard_normal(seen.shape, np.float32) * (seen > 0)
+        picture = np.zeros(self.shape, np.float32)
+        picture[:, : seen.shape[1]] = np.clip(np.tanh(1.1 * seen) + grain, 0, 1)
+        return picture
+
+
 def render_view(
     rng: np.random.Generator, anatomy: Anatomy, view: View, rows: int, lesion: PlannedLesion | None
 ) -> tuple[Field, Box | None]:
     """Brightness from 0 to 1, and the lesion's box."""
-    pixel_mm = DETECTOR_HEIGHT_MM / rows
-    picture = np.zeros((rows, round(DETECTOR_WIDTH_MM / pixel_mm)), np.float32)
-    depth = anatomy.depth_mm * rng.uniform(0.97, 1.03) * (1.06 if view == View.MLO else 1)
-    y, x = np.indices((rows, int((depth + 3 * _NIPPLE_MM) / pixel_mm)), np.float32) * pixel_mm
-    nipple_y = (145 if view == View.MLO else 120) + rng.uniform(-5, 5)
-
-    inside = x < _skin_line(y[:, :1] - nipple_y, depth, anatomy.half_width_mm, view)
-    under_skin_mm = ndimage.distance_transform_edt(inside).astype(np.float32) * pixel_mm
-    density = _tissue(rng, anatomy, x - depth, y - nipple_y, under_skin_mm, pixel_mm)
-    if view == View.MLO:
-        density += _pectoral_muscle(rng, x, y, 0.42 * depth, nipple_y + 5, pixel_mm)
-    box = None
-    if lesion:
-        lesion_y = nipple_y + rng.uniform(-0.3, 0.3) * anatomy.half_width_mm
-        box = draw_lesion(rng, density, pixel_mm, lesion, lesion.depth * depth, lesion_y)
-
-    skin = 0.16 * np.exp(-(((under_skin_mm - 0.7) / 0.9) ** 2))
-    thickness = 0.55 + 0.45 * ramp(under_skin_mm, 0, 16)
-    nipple = 0.3 * ramp(np.hypot((x - depth) * 1.2, y - nipple_y), _NIPPLE_MM, _NIPPLE_MM - 2)
-    exposed = np.maximum((density * thickness + skin) * ramp(under_skin_mm, 0, 0.6), nipple)
-    grain = 0.008 * rng.standard_normal(exposed.shape, np.float32) * (exposed > 0)
-    picture[:, : x.shape[1]] = np.clip(np.tanh(1.1 * exposed) + grain, 0, 1)
-    return picture, box
+    outline = Outline(rng, anatomy, view, rows)
+    density = outline.tissue() + outline.muscle()
+    box = outline.add_lesion(density, lesion)
+    return outline.exposed(density), box
 
 
 def _skin_line(below_nipple_mm: Field, depth: float, half_width: float, view: View) -> Field:

@@ -13,8 +13,9 @@ from mammocast.exams.orientation import Orientation
 from mammocast.exams.results import Box
 from mammocast.files import atomic_path, require_new_folder, write_csv
 from mammocast.phantom.breast import Anatomy, render_view
-from mammocast.phantom.dicom import Study, as_dicom
+from mammocast.phantom.dicom import Study, as_mammogram, as_volume, stored_values
 from mammocast.phantom.lesions import PlannedLesion
+from mammocast.phantom.volume import render_volume
 from mammocast.progress import Progress, silent
 
 Row = tuple[object, ...]
@@ -29,9 +30,13 @@ def write_cohort(
     seed: int = 0,
     cancer_fraction: float = 0.5,
     rows: int = 2048,
+    slices: int | None = None,
     progress: Progress = silent,
 ) -> None:
-    """The same arguments give the same files. More patients add to the cohort without changing it."""
+    """The same arguments give the same files. More patients add to the cohort without changing it.
+
+    With `slices`, each view is a tomosynthesis volume and its synthetic 2D image.
+    """
     require_new_folder(out)
     images, boxes, outcomes = [], [], {}
     with atomic_path(out.resolve()) as draft:
@@ -42,10 +47,10 @@ def write_cohort(
                 patient_id=f"PHANTOM-{seed}-{index + 1:04}",
                 day=date(2020, 1, 1) + timedelta(days=int(rng.integers(1500))),
                 age_years=int(rng.integers(40, 75)),
-                recipe=f"{rows} {has_cancer}",
+                recipe=f"{rows} {slices} {has_cancer}",
             )
             outcomes[study.patient_id, study.uid_for("study")] = has_cancer
-            for image, box in _write_exam(rng, draft, study, has_cancer, rows):
+            for image, box in _write_exam(rng, draft, study, has_cancer, rows, slices):
                 images.append(image)
                 boxes += [box] if box else []
         write_csv(
@@ -53,7 +58,9 @@ def write_cohort(
             ("patient_id", "exam_id", "laterality", "view", "file_path", "pathology"),
             images,
         )
-        write_csv(draft / "boxes.csv", ("file_path", *Box._fields, "lesion_type", "pathology"), boxes)
+        write_csv(
+            draft / "boxes.csv", ("file_path", *Box._fields, "lesion_type", "pathology", "frame"), boxes
+        )
         write_csv(
             draft / "outcomes.csv",
             ("patient_id", "exam_id", "cancer"),
@@ -62,7 +69,7 @@ def write_cohort(
 
 
 def _write_exam(
-    rng: np.random.Generator, folder: Path, study: Study, has_cancer: bool, rows: int
+    rng: np.random.Generator, folder: Path, study: Study, has_cancer: bool, rows: int, slices: int | None
 ) -> Iterator[tuple[Row, Row | None]]:
     anatomy = Anatomy.random(rng)
     lesions = {
@@ -75,22 +82,25 @@ def _write_exam(
     (folder / study.patient_id).mkdir(parents=True)
     for number, (view, side) in enumerate(product(View, Laterality), 1):
         lesion = lesions.get(side)
-        picture, box = render_view(rng, anatomy, view, rows, lesion)
-        hanging = Orientation(rows, picture.shape[1], mirror=side == Laterality.RIGHT)
-        file_path = f"{study.patient_id}/{side}_{view}.dcm"
-        as_dicom(hanging.upright(picture), study, side, view, number).save_as(
-            folder / file_path, enforce_file_format=True
-        )
-        image = (
-            study.patient_id,
-            study.uid_for("study"),
-            side,
-            view,
-            file_path,
-            lesion.pathology if lesion else Pathology.NORMAL,
-        )
-        if lesion and box:
-            corners = (round(edge, 1) for edge in hanging.box_to_stored(box))
-            yield image, (file_path, *corners, lesion.lesion_type, lesion.pathology)
+        ids = study.patient_id, study.uid_for("study"), side, view
+        hung = np.s_[..., :: -1 if side == Laterality.RIGHT else 1]
+        if slices:
+            volume, flat, box, frame = render_volume(rng, anatomy, view, rows, slices, lesion)
+            files = {
+                "_synthetic": (as_mammogram(flat[hung], study, side, view, number, synthetic=True), None),
+                "_volume": (as_volume(volume[hung], study, side, view, 4 + number), frame),
+            }
         else:
-            yield image, None
+            picture, box = render_view(rng, anatomy, view, rows, lesion)
+            flat = stored_values(picture)
+            files = {"": (as_mammogram(flat[hung], study, side, view, number, synthetic=False), None)}
+        hanging = Orientation(rows, flat.shape[1], mirror=side == Laterality.RIGHT)
+        for suffix, (dataset, box_frame) in files.items():
+            file_path = f"{study.patient_id}/{side}_{view}{suffix}.dcm"
+            dataset.save_as(folder / file_path, enforce_file_format=True)
+            if lesion and box:
+                corners = (round(edge, 1) for edge in hanging.box_to_stored(box))
+                labels = lesion.lesion_type, lesion.pathology, box_frame
+                yield (*ids, file_path, lesion.pathology), (file_path, *corners, *labels)
+            else:
+                yield (*ids, file_path, Pathology.NORMAL), None

@@ -1,10 +1,11 @@
-"""A phantom view as a Digital Mammography For Presentation object."""
+"""Phantom views as Digital Mammography and Breast Tomosynthesis objects."""
 
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydicom import Dataset, FileMetaDataset, uid
 
 from mammocast.exams.exam import PHANTOM_CREATOR, PHANTOM_GROUP, Laterality, View
@@ -12,9 +13,12 @@ from mammocast.phantom.breast import DETECTOR_HEIGHT_MM
 from mammocast.phantom.texture import Field
 
 _BITS = 12
+_WINDOW = {"WindowCenter": 2 ** (_BITS - 1), "WindowWidth": 2**_BITS}
+_RESCALE = {"RescaleIntercept": 0, "RescaleSlope": 1, "RescaleType": "US"}
+_THICKNESS_MM = 50
 _VIEW_CODES = {View.CC: ("399162004", "cranio-caudal"), View.MLO: ("399368009", "medio-lateral oblique")}
 # The standard wants these present, and allows them to be empty.
-_EMPTY = ("PatientBirthDate", "ReferringPhysicianName", "DetectorType", "AcquisitionContextSequence")
+_EMPTY = ("PatientBirthDate", "ReferringPhysicianName", "AcquisitionContextSequence")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,14 +34,81 @@ class Study:
         return uid.generate_uid(entropy_srcs=[PHANTOM_CREATOR, self.recipe, self.patient_id, *parts])
 
 
-def as_dicom(picture: Field, study: Study, laterality: Laterality, view: View, number: int) -> Dataset:
-    """`picture` is already hung: a right breast has its chest wall on the right."""
-    anterior, medial = ("A", "R") if laterality == Laterality.LEFT else ("P", "L")
+def stored_values(brightness: Field) -> NDArray[np.uint16]:
+    return np.rint(brightness * (2**_BITS - 1)).astype(np.uint16)
+
+
+def as_mammogram(
+    stored: NDArray[np.uint16], study: Study, side: Laterality, view: View, number: int, *, synthetic: bool
+) -> Dataset:
+    """`stored` is already hung: a right breast has its chest wall on the right."""
+    anterior, medial = ("A", "R") if side == Laterality.LEFT else ("P", "L")
+    tags = {
+        "SOPClassUID": uid.DigitalMammographyXRayImageStorageForPresentation,
+        "ImageType": ["DERIVED", "PRIMARY", *(["TOMOSYNTHESIS", "GENERATED_2D"] if synthetic else [""])],
+        "PresentationIntentType": "FOR PRESENTATION",
+        **{"AcquisitionDate": study.day.strftime("%Y%m%d"), "AcquisitionTime": _time(number)},
+        **{"OrganExposed": "BREAST", "PositionerType": "MAMMOGRAPHIC", "DetectorType": None},
+        "AnatomicRegionSequence": [_code("76752008", "Breast")],
+        "ImageLaterality": side.value,
+        "ViewPosition": view.value,
+        "PatientOrientation": [anterior, f"F{medial}" if view == View.MLO else medial],
+        "ImagerPixelSpacing": _spacing(stored),
+        **{"PixelIntensityRelationship": "LOG", "PixelIntensityRelationshipSign": -1},
+    }
+    return _image(stored, study, side, view, number, tags | _RESCALE | _WINDOW)
+
+
+def as_volume(stored: NDArray[np.uint16], study: Study, side: Laterality, view: View, number: int) -> Dataset:
+    """Hung as a mammogram is."""
+    sign, tilt = (1 if side == Laterality.LEFT else -1), (0.5**0.5 if view == View.MLO else 0)
+    across, down = np.array([0, -sign, 0]), np.array([-sign * (tilt or 1), 0, -tilt])
+    step = np.cross(across, down) * _THICKNESS_MM / len(stored)
+    kind = {
+        "PixelPresentation": "MONOCHROME",
+        "VolumetricProperties": "VOLUME",
+        "VolumeBasedCalculationTechnique": "TOMOSYNTHESIS",
+    }
+    image_type = ["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "NONE"]
+    shared = _groups(
+        PixelMeasuresSequence={
+            "PixelSpacing": _spacing(stored),
+            "SliceThickness": round(_THICKNESS_MM / len(stored), 6),
+        },
+        PlaneOrientationSequence={"ImageOrientationPatient": np.round([*across, *down], 6).tolist()},
+        FrameAnatomySequence={
+            "FrameLaterality": side.value,
+            "AnatomicRegionSequence": [_code("76752008", "Breast")],
+        },
+        PixelValueTransformationSequence=_RESCALE,
+        FrameVOILUTSequence=_WINDOW,
+    )
+    frames = [
+        _groups(
+            FrameContentSequence={"FrameAcquisitionNumber": 1},
+            PlanePositionSequence={"ImagePositionPatient": np.round(at * step, 4).tolist()},
+            XRay3DFrameTypeSequence={"FrameType": image_type} | kind,
+        )
+        for at in range(len(stored))
+    ]
+    tags = {
+        "SOPClassUID": uid.BreastTomosynthesisImageStorage,
+        "ImageType": image_type,
+        **{"FrameOfReferenceUID": study.uid_for("space", str(number)), "PositionReferenceIndicator": None},
+        **{"DeviceSerialNumber": "0", "SoftwareVersions": "1", "ContentQualification": "RESEARCH"},
+        "SharedFunctionalGroupsSequence": [shared],
+        "PerFrameFunctionalGroupsSequence": frames,
+    }
+    return _image(stored, study, side, view, number, tags | kind)
+
+
+def _image(
+    stored: NDArray[np.uint16], study: Study, side: Laterality, view: View, number: int, own: dict[str, Any]
+) -> Dataset:
     view_code = _code(*_VIEW_CODES[view])
     view_code.ViewModifierCodeSequence = []
-    day, time = study.day.strftime("%Y%m%d"), f"09{number:02}00"
-    tags: dict[Any, Any] = dict.fromkeys(_EMPTY) | {
-        "SOPClassUID": uid.DigitalMammographyXRayImageStorageForPresentation,
+    day = study.day.strftime("%Y%m%d")
+    tags = {
         "StudyInstanceUID": study.uid_for("study"),
         "SeriesInstanceUID": study.uid_for("series", str(number)),
         "SOPInstanceUID": study.uid_for("image", str(number)),
@@ -46,40 +117,40 @@ def as_dicom(picture: Field, study: Study, laterality: Laterality, view: View, n
         "PatientSex": "F",
         "PatientAge": f"{study.age_years:03}Y",
         "AccessionNumber": study.uid_for("accession")[-12:],
-        **{"StudyDate": day, "StudyTime": "090000", "ContentDate": day, "ContentTime": time},
-        **{"AcquisitionDate": day, "AcquisitionTime": time, "SeriesNumber": number, "InstanceNumber": 1},
-        "StudyID": "1",
-        "Modality": "MG",
-        "Manufacturer": "mammocast",
-        "ManufacturerModelName": "Phantom",
-        "SeriesDescription": f"{laterality} {view}",
-        "ImageType": ["DERIVED", "PRIMARY", ""],
-        "PresentationIntentType": "FOR PRESENTATION",
+        **{"StudyDate": day, "StudyTime": "090000", "ContentDate": day, "ContentTime": _time(number)},
+        **{"StudyID": "1", "SeriesNumber": number, "InstanceNumber": 1},
+        **{"Modality": "MG", "Manufacturer": "mammocast", "ManufacturerModelName": "Phantom"},
+        "SeriesDescription": f"{side} {view}",
         "BodyPartExamined": "BREAST",
-        "OrganExposed": "BREAST",
-        "AnatomicRegionSequence": [_code("76752008", "Breast")],
-        "PositionerType": "MAMMOGRAPHIC",
-        "ImageLaterality": laterality.value,
-        "ViewPosition": view.value,
         "ViewCodeSequence": [view_code],
-        "PatientOrientation": [anterior, f"F{medial}" if view == View.MLO else medial],
-        "ImagerPixelSpacing": [round(DETECTOR_HEIGHT_MM / len(picture), 6)] * 2,
-        **{"PixelIntensityRelationship": "LOG", "PixelIntensityRelationshipSign": -1},
-        **{"RescaleIntercept": 0, "RescaleSlope": 1, "RescaleType": "US"},
-        **{"WindowCenter": 2 ** (_BITS - 1), "WindowWidth": 2**_BITS, "PresentationLUTShape": "IDENTITY"},
+        "PresentationLUTShape": "IDENTITY",
         **{"LossyImageCompression": "00", "BurnedInAnnotation": "NO", "BreastImplantPresent": "NO"},
     }
-    dataset = Dataset()
-    dataset.update(tags)
+    dataset = _item(dict.fromkeys(_EMPTY) | tags | own)
     dataset.private_block(PHANTOM_GROUP, PHANTOM_CREATOR, create=True).add_new(0x01, "CS", "YES")
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    stored = np.rint(picture * (2**_BITS - 1)).astype(np.uint16)
-    dataset.set_pixel_data(stored, "MONOCHROME2", _BITS, generate_instance_uid=False)
+    dataset.set_pixel_data(np.ascontiguousarray(stored), "MONOCHROME2", _BITS, generate_instance_uid=False)
     return dataset
 
 
+def _time(number: int) -> str:
+    return f"09{number:02}00"
+
+
+def _spacing(stored: NDArray[np.uint16]) -> list[float]:
+    return [round(DETECTOR_HEIGHT_MM / stored.shape[-2], 6)] * 2
+
+
+def _item(tags: dict[Any, Any]) -> Dataset:
+    item = Dataset()
+    item.update(tags)
+    return item
+
+
+def _groups(**macros: dict[str, Any]) -> Dataset:
+    return _item({name: [_item(tags)] for name, tags in macros.items()})
+
+
 def _code(value: str, meaning: str) -> Dataset:
-    code = Dataset()
-    code.CodeValue, code.CodingSchemeDesignator, code.CodeMeaning = value, "SCT", meaning
-    return code
+    return _item({"CodeValue": value, "CodingSchemeDesignator": "SCT", "CodeMeaning": meaning})
