@@ -34,17 +34,22 @@ class Lesion:
     lesion_type: LesionType | None
     pathology: Pathology | None
     frame: int | None = None
+    mask_path: Path | None = None
 
 
 def read_boxes(path: Path, dialect: Dialect = PLAIN) -> dict[Path, list[Lesion]]:
     """The lesions of each file that the table names."""
     table = read_table(
-        path, ("file_path", *Box._fields, "lesion_type", "pathology"), ("frame",), renames=dialect.columns
+        path,
+        ("file_path", *Box._fields, "lesion_type", "pathology"),
+        ("frame", "mask_path"),
+        renames=dialect.columns,
     )
     corners = zip(*(numbers(table, name, required=True) for name in Box._fields), strict=True)
     types = choices(table, "lesion_type", LESION_TYPES)
     pathologies = choices(table, "pathology", {"benign": Pathology.BENIGN, "malignant": Pathology.MALIGNANT})
     frames = numbers(table, "frame", low=1)
+    masks = [file_beside(table, name) if name else None for name in table.text("mask_path")]
     lesions = defaultdict(list)
     for index, (file_path, corner) in enumerate(
         zip(table.text("file_path", required=True), corners, strict=True)
@@ -55,5 +60,7 @@ def read_boxes(path: Path, dialect: Dialect = PLAIN) -> dict[Path, list[Lesion]]
                 index, "the box is empty. x1 and y1 are its far corner, not a width and height."
             )
         frame = int(frames[index] or 0) or None
-        lesions[file_beside(table, file_path)].append(Lesion(box, types[index], pathologies[index], frame))
+        lesions[file_beside(table, file_path)].append(
+            Lesion(box, types[index], pathologies[index], frame, masks[index])
+        )
     return dict(lesions)

@@ -1,12 +1,14 @@
 """Random views of a training picture."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from mammocast.cohort.boxes import Lesion
+from mammocast.detection.examples import outline
 from mammocast.exams.breast import Brightness
 from mammocast.exams.results import Box
 
@@ -28,10 +30,17 @@ class Warp:
         zoom: float,
         turn: bool,
     ) -> "Warp":
-        angle = rng.uniform(0, 2 * np.pi) if turn else 0
+        angle = rng.uniform(0, 2 * np.pi) if turn else rng.choice([0, np.pi])
         rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         flip = np.diag([1, rng.choice([-1, 1])])
         return cls(rng.uniform(1 - zoom, 1 + zoom) * rotation @ flip, np.array(centre), size)
+
+    @classmethod
+    def whole(cls, rng: np.random.Generator, shape: tuple[int, ...], zoom: float) -> "Warp":
+        """Flips and a zoom that keep all of the picture."""
+        warp = cls.random(rng, (shape[1] / 2, shape[0] / 2), (0, 0), zoom, turn=False)
+        width, height = np.abs(warp.matrix @ shape[::-1]).round().astype(int).tolist()
+        return replace(warp, size=(width, height))
 
     def picture(self, picture: Brightness) -> Brightness:
         inverse = np.linalg.inv(self.matrix)
@@ -49,11 +58,9 @@ class Warp:
         return Box(*(centre - half).tolist(), *(centre + half).tolist())
 
 
-def point_in_lesion(rng: np.random.Generator, box: Box) -> tuple[float, float]:
-    """A box's corners are rarely lesion, so its inscribed ellipse stands for the outline."""
-    radius, angle = np.sqrt(rng.random()) / 2, rng.uniform(0, 2 * np.pi)
-    x, y = box.centre
-    return x + radius * (box.x1 - box.x0) * np.cos(angle), y + radius * (box.y1 - box.y0) * np.sin(angle)
+def point_in_lesion(rng: np.random.Generator, lesion: Lesion, picture: Brightness) -> tuple[float, float]:
+    y, x = divmod(int(rng.choice(np.flatnonzero(outline(lesion, picture.shape)))), picture.shape[1])
+    return x + rng.random(), y + rng.random()
 
 
 def point_in_breast(rng: np.random.Generator, picture: Brightness) -> tuple[float, float]:

@@ -1,27 +1,29 @@
-"""Training examples: each image decoded once into a cache, and drawn with balanced classes."""
+"""Training examples: each image is decoded once, into a cache."""
 
 import hashlib
 import json
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
 
 from mammocast.cohort.boxes import Lesion
+from mammocast.cohort.images import Pathology
 from mammocast.cohort.labelled import LabelledImage
 from mammocast.detection.preprocessing import Crop
 from mammocast.detection.settings import Preprocessing
 from mammocast.errors import UnusableImageError
 from mammocast.exams.breast import Brightness
 from mammocast.exams.exam import Skipped
-from mammocast.exams.mammogram import load_mammogram
+from mammocast.exams.mammogram import Mammogram, load_mammogram
 from mammocast.exams.results import Box
 from mammocast.files import atomic_path, write_text
 
-T = TypeVar("T")
+# The pictures that an image gives, each with its frame; None stands for the whole image.
+Pictures = Callable[[LabelledImage, Mammogram, Crop], Iterator[tuple[int | None, Brightness]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,75 +32,132 @@ class Example:
 
     path: Path
     lesions: tuple[Lesion, ...]
-    dataset: str
-    is_malignant: bool
+    source: LabelledImage
 
     def picture(self) -> Brightness:
         return np.load(self.path).astype(np.float32)
 
+    @property
+    def is_malignant(self) -> bool:
+        return self.source.is_malignant
 
-def cache_examples(
-    images: Iterable[LabelledImage], preprocessing: Preprocessing, cache: Path
-) -> Iterator[Example | Skipped]:
-    for labelled in images:
-        try:
-            yield _cached(labelled, preprocessing, cache)
-        except UnusableImageError as error:
-            yield Skipped.from_image(labelled.image, str(error))
+
+def outline(lesion: Lesion, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    """A cached lesion's mask. A box's corners are rarely lesion, so else its inscribed ellipse."""
+    if lesion.mask_path:
+        return np.unpackbits(np.load(lesion.mask_path), count=shape[0] * shape[1]).reshape(shape).view(bool)
+    (x, y), box = lesion.box.centre, lesion.box
+    across = (np.arange(shape[1]) + 0.5 - x) / max((box.x1 - box.x0) / 2, 1)
+    down = (np.arange(shape[0]) + 0.5 - y) / max((box.y1 - box.y0) / 2, 1)
+    return across**2 <= 1 - down[:, None] ** 2
 
 
 def fingerprint(labelled: LabelledImage) -> str:
-    """Changes when the file, its labels or its split do."""
+    """Changes when the file, its masks or its labels do."""
     image = labelled.image
-    status = image.source.path.stat()
-    facts = (image.source.name, status.st_size, status.st_mtime_ns, image.label, image.identity.patient_id)
-    labels = (labelled.dataset, labelled.pathology, labelled.lesions, labelled.split)
-    return hashlib.sha256(repr((facts, labels)).encode()).hexdigest()[:32]
+    files = [image.source.path, *(lesion.mask_path for lesion in labelled.lesions if lesion.mask_path)]
+    stamps = [(path.stat().st_size, path.stat().st_mtime_ns) for path in files if path.exists()]
+    lesions = [replace(lesion, mask_path=None) for lesion in labelled.lesions]
+    facts = (image.source.name, stamps, image.label, image.kind, image.identity.patient_id)
+    return short_hash(facts, labelled.dataset, labelled.pathology, lesions)
 
 
-def _cached(labelled: LabelledImage, preprocessing: Preprocessing, cache: Path) -> Example:
-    path = cache / f"{fingerprint(labelled)}.npy"
-    boxes_path = path.with_suffix(".json")
-    if not boxes_path.exists():
-        image = labelled.image
-        if image.frames > 1:
-            raise UnusableImageError("training on boxes takes 2D images and single slices, not volumes")
-        mammogram = load_mammogram(image)
-        crop = Crop.around_breast(mammogram, preprocessing)
-        boxes = [crop.box_from_stored(lesion.box) for lesion in labelled.lesions]
-        if not all(Box(0, 0, *crop.mask.shape[::-1]).contains(*box.centre) for box in boxes):
-            raise UnusableImageError("a box lies outside the breast; check that it is in stored pixels")
-        with atomic_path(path) as draft:
-            np.save(draft, crop.apply(mammogram.picture).astype(np.float16))
-        write_text(boxes_path, json.dumps(boxes))
-    lesions = zip(labelled.lesions, json.loads(boxes_path.read_bytes()), strict=True)
-    moved = tuple(replace(lesion, box=Box(*box)) for lesion, box in lesions)
-    return Example(path, moved, labelled.dataset, labelled.is_malignant)
+def short_hash(*facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
 
 
-class BalancedSampler(Generic[T]):
-    """Draws a data set, then one of its classes with equal odds, then an item.
+def boxed_slices(
+    labelled: LabelledImage, mammogram: Mammogram, crop: Crop
+) -> Iterator[tuple[int | None, Brightness]]:
+    """A 2D image itself. Of a volume, the slices that have a box, or else the centre one."""
+    if labelled.image.frames == 1:
+        yield None, crop.apply(mammogram.picture)
+        return
+    frames = {lesion.frame or 0 for lesion in labelled.lesions} or {mammogram.frame.number}
+    if not all(0 < frame <= labelled.image.frames for frame in frames):
+        raise UnusableImageError(f"each box of this volume needs a frame from 1 to {labelled.image.frames}")
+    for frame in sorted(frames):
+        yield frame, crop.apply(mammogram.picture_of(frame))
 
-    Balance within each data set keeps the network from learning which sets hold more cancer.
-    """
 
-    def __init__(
-        self,
-        examples: Sequence[Example],
-        classified_items: Callable[[Example], Iterable[tuple[Hashable, T]]],
-        dataset_exponent: float,
-    ) -> None:
-        items: dict[str, dict[Hashable, list[T]]] = defaultdict(lambda: defaultdict(list))
-        cancers: dict[str, int] = defaultdict(int)
-        for example in examples:
-            cancers[example.dataset] += example.is_malignant
-            for label, item in classified_items(example):
-                items[example.dataset][label].append(item)
-        self._datasets = [list(classes.values()) for classes in items.values()]
-        weights = np.array([max(cancers[dataset], 1) for dataset in items], float) ** dataset_exponent
-        self._odds = weights / weights.sum()
+def cached_examples(
+    labelled: LabelledImage, preprocessing: Preprocessing, cache: Path, pictures: Pictures = boxed_slices
+) -> list[Example] | Skipped:
+    stem = cache / fingerprint(labelled)
+    record = stem.with_suffix(".json")
+    if not record.exists():
+        try:
+            write_text(record, json.dumps(_fill_cache(labelled, preprocessing, stem, pictures)))
+        except UnusableImageError as error:
+            return Skipped.from_image(labelled.image, str(error))
+    boxes, frames = json.loads(record.read_bytes())
+    moved = [
+        replace(lesion, box=Box(*box), mask_path=lesion.mask_path and _mask_file(stem, number))
+        for number, (lesion, box) in enumerate(zip(labelled.lesions, boxes, strict=True))
+    ]
+    return [
+        Example(_picture_file(stem, frame), tuple(_seen_in(frame, lesion) for lesion in moved), labelled)
+        for frame in frames
+    ]
 
-    def draw(self, rng: np.random.Generator) -> T:
-        classes = self._datasets[rng.choice(len(self._datasets), p=self._odds)]
-        members = classes[rng.integers(len(classes))]
-        return members[rng.integers(len(members))]
+
+def _seen_in(frame: int | None, lesion: Lesion) -> Lesion:
+    """A lesion of another slice may show through, so it is neither lesion nor background here."""
+    return lesion if frame in (None, lesion.frame) else replace(lesion, lesion_type=None, pathology=None)
+
+
+def _fill_cache(
+    labelled: LabelledImage, preprocessing: Preprocessing, stem: Path, pictures: Pictures
+) -> tuple[list[Box], list[int | None]]:
+    mammogram = load_mammogram(labelled.image)
+    crop = Crop.around_breast(mammogram, preprocessing)
+    boxes = [crop.box_from_stored(lesion.box) for lesion in labelled.lesions]
+    if not all(Box(0, 0, *crop.mask.shape[::-1]).contains(*box.centre) for box in boxes):
+        raise UnusableImageError("a box lies outside the breast; check that it is in stored pixels")
+    for number, lesion in enumerate(labelled.lesions):
+        if lesion.mask_path:
+            upright = mammogram.orientation.upright(stored_mask(labelled, lesion))
+            if not (mask := crop.resample(upright.astype(np.float32)) > 0.25).any():
+                raise UnusableImageError(f"the mask {lesion.mask_path.name} marks nothing inside its box")
+            _save(_mask_file(stem, number), np.packbits(mask))
+    frames = []
+    for frame, picture in pictures(labelled, mammogram, crop):
+        _save(_picture_file(stem, frame), picture.astype(np.float16))
+        frames.append(frame)
+    return boxes, frames
+
+
+def stored_mask(labelled: LabelledImage, lesion: Lesion) -> NDArray[np.bool_]:
+    """The part of the lesion's mask that lies in its box, since one file may outline several."""
+    assert lesion.mask_path
+    try:
+        with PIL.Image.open(lesion.mask_path) as file:
+            if file.size != (labelled.image.columns, labelled.image.rows):
+                raise ValueError("its size is not the image's")
+            values = np.asarray(file.convert("I"))
+    except (OSError, ValueError, PIL.Image.DecompressionBombError) as error:
+        raise UnusableImageError(f"the mask {lesion.mask_path.name} cannot be used ({error})") from None
+    x0, y0, x1, y1 = (max(round(edge), 0) for edge in lesion.box)
+    mask = np.zeros(values.shape, bool)
+    mask[y0:y1, x0:x1] = values[y0:y1, x0:x1] > values.max() / 2
+    return mask
+
+
+def possible_cancers(lesions: tuple[Lesion, ...]) -> list[Lesion]:
+    """Of an image with cancer: its malignant lesions or, if none is so marked, those of unknown pathology."""
+    return [lesion for lesion in lesions if lesion.pathology == Pathology.MALIGNANT] or [
+        lesion for lesion in lesions if lesion.pathology is None
+    ]
+
+
+def _picture_file(stem: Path, frame: int | None) -> Path:
+    return stem.with_name(f"{stem.name}-{frame or 0}.npy")
+
+
+def _mask_file(stem: Path, number: int) -> Path:
+    return stem.with_name(f"{stem.name}-mask-{number}.npy")
+
+
+def _save(path: Path, array: NDArray[np.generic]) -> None:
+    with atomic_path(path) as draft:
+        np.save(draft, array)

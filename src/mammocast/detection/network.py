@@ -8,8 +8,8 @@ from torchvision.models.detection._utils import BoxCoder
 from torchvision.models.detection.retinanet import RetinaNetHead
 from torchvision.ops.feature_pyramid_network import FeaturePyramidNetwork, LastLevelP6P7
 
+from mammocast.detection.backbones import new_backbone
 from mammocast.detection.settings import Architecture
-from mammocast.nn.resnet import ResNet
 
 BENIGN, MALIGNANT = 0, 1
 BOX_CODER = BoxCoder(weights=(5.0, 5.0, 5.0, 5.0))
@@ -33,14 +33,15 @@ class RetinaNet(nn.Module):
         super().__init__()
         channels = architecture.pyramid_channels
         self.smallest_anchor_pixels = architecture.smallest_anchor_pixels
-        self.backbone = ResNet(architecture.depth)
+        self.backbone = new_backbone(architecture.backbone)
         self.pyramid = FeaturePyramidNetwork(
             self.backbone.widths[1:], channels, LastLevelP6P7(channels, channels)
         )
         self.head = RetinaNetHead(channels, len(_ANCHOR_SHAPES), num_classes=2)
         # torchvision's fixed spread suits 256 channels; in a narrower head the signal would die out.
-        for tower in (self.head.classification_head.conv, self.head.regression_head.conv):
-            for layer in tower.modules():
+        for part in (self.head.classification_head, self.head.regression_head):
+            part.conv = part.conv[: architecture.head_layers]
+            for layer in part.conv.modules():
                 if isinstance(layer, nn.Conv2d):
                     nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
 
@@ -49,11 +50,26 @@ class RetinaNet(nn.Module):
         levels = list(self.pyramid({str(level): maps for level, maps in enumerate(stages)}).values())
         outputs = self.head(levels)
         anchors = [self._anchors(maps, stride) for maps, stride in zip(levels, _STRIDES, strict=True)]
-        return AnchorOutputs(outputs["cls_logits"], outputs["bbox_regression"], torch.cat(anchors))
+        return AnchorOutputs(
+            outputs["cls_logits"].float(), outputs["bbox_regression"].float(), torch.cat(anchors)
+        )
 
     def _anchors(self, maps: Tensor, stride: int) -> Tensor:
         """At the true stride. torchvision's follow the picture's size, so crops and wholes would differ."""
-        ys, xs = (torch.arange(length, device=maps.device) * stride + 0.5 for length in maps.shape[2:])
+        ys, xs = ((torch.arange(length, device=maps.device) + 0.5) * stride for length in maps.shape[2:])
         centres = torch.stack(torch.meshgrid(xs, ys, indexing="xy"), dim=-1).reshape(-1, 1, 2)
         half = torch.tensor(_ANCHOR_SHAPES, device=maps.device) * self.smallest_anchor_pixels * stride / 16
         return torch.cat([centres - half, centres + half], dim=-1).reshape(-1, 4)
+
+
+def mirrored_anchors(rows: int, columns: int) -> Tensor:
+    """For each anchor of a picture, the one on the same tissue in its mirror image."""
+    order: list[Tensor] = []
+    for stride in _STRIDES:
+        shape = torch.Size((-(-rows // stride), -(-columns // stride), len(_ANCHOR_SHAPES)))
+        order.append(sum(map(len, order)) + torch.arange(shape.numel()).reshape(shape).flip(1).ravel())
+    return torch.cat(order)
+
+
+def box_centres(boxes: Tensor) -> Tensor:
+    return (boxes[:, :2] + boxes[:, 2:]) / 2

@@ -40,10 +40,12 @@ class Crop:
 
     def apply(self, picture: Brightness) -> Brightness:
         """Air, labels and borders become 0, and the breast's densest tissue about 1."""
-        rows, columns = self.mask.shape
-        cropped = resized(picture, self.rows, self.columns)[self.top :, self.left :][:rows, :columns]
         air, dense = self.mammogram.breast.air_brightness, self.mammogram.breast.dense_brightness
-        return np.clip((cropped - air) / (dense - air), 0, 1.25) * self.mask
+        return np.clip((self.resample(picture) - air) / (dense - air), 0, 1.25) * self.mask
+
+    def resample(self, picture: Brightness) -> Brightness:
+        rows, columns = self.mask.shape
+        return resized(picture, self.rows, self.columns)[self.top :, self.left :][:rows, :columns]
 
     def box_from_stored(self, stored: Box) -> Box:
         upright = np.array(self.mammogram.orientation.box_to_upright(stored))

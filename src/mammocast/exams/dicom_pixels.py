@@ -47,10 +47,11 @@ def require_decodable(header: Dataset, bytes_after_header: int) -> None:
 
 def decode_dicom(file: BinaryIO, is_wanted: FrameFilter) -> Iterator[Frame]:
     header = read_header(file)
-    wanted = [index for index, depth in enumerate(_depths(header)) if is_wanted(index + 1, depth)]
+    depths = _depths(header)
+    wanted = [index for index, depth in enumerate(depths) if is_wanted(index + 1, depth)]
     decode = _compressed_frames if transfer_syntax(header) in _CODECS else _plain_frames
     for index, pixels in zip(wanted, decode(file, header, wanted), strict=True):
-        yield Frame(grey_channel(pixels), read_greyscale(header, index), index + 1)
+        yield Frame(grey_channel(pixels), read_greyscale(header, index), index + 1, depths[index])
 
 
 def _depths(header: Dataset) -> list[int]:

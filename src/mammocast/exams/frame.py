@@ -21,11 +21,12 @@ FrameFilter = Callable[[int, int], bool]
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    """`number` is the frame's place in the file, from 1."""
+    """`number` is the frame's place in the file, from 1, and `depth` its place along the volume, from 0."""
 
     stored: Stored
     greyscale: Greyscale
     number: int = 1
+    depth: int = 0
 
 
 def require_within_limits(rows: int, columns: int, frames: int) -> None:

@@ -1,6 +1,6 @@
 """A decoded image that is known to show a breast, and which way up it is."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,13 +26,19 @@ class Mammogram:
     picture: Brightness
     breast: Breast
 
-    def slices(self, depths: range) -> Iterator[tuple[int, Brightness]]:
-        """Each frame's number and upright picture, decoded one at a time."""
+    @property
+    def inner_depths(self) -> range:
+        """Without the tenth of the slices at each end, which is often noisy."""
+        trimmed = self.image.frames // 10
+        return range(trimmed, self.image.frames - trimmed)
+
+    def slices(self, depths: Container[int]) -> Iterator[tuple[Frame, Brightness]]:
+        """Each frame and its upright picture, decoded one at a time."""
         if self.image.frames == 1:
-            yield self.frame.number, self.picture
+            yield self.frame, self.picture
         else:
             frames = read_frames(self.image, lambda _number, depth: depth in depths)
-            yield from ((frame.number, self._upright(frame)) for frame in frames)
+            yield from ((frame, self._upright(frame)) for frame in frames)
 
     def picture_of(self, frame_number: int) -> Brightness:
         if frame_number == self.frame.number:

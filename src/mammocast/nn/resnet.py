@@ -8,8 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from mammocast.errors import ModelUnavailableError
-
 Depth = Literal[18, 34, 50]
 _BLOCK_COUNTS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3)}
 _BOTTLENECK_EXPANSION = 4
@@ -95,18 +93,6 @@ class ResNet(nn.Module):
                 state[f"{name}.norm.{statistic}"] = weights[f"{norm}.{statistic}"]
         state["stem.conv.weight"] = state["stem.conv.weight"].sum(dim=1, keepdim=True)
         return state
-
-    def load_imagenet(self, timm_name: str) -> None:
-        import timm
-
-        try:
-            weights = timm.create_model(timm_name, pretrained=True).state_dict()
-        except (OSError, RuntimeError) as error:
-            raise ModelUnavailableError(
-                f"The ImageNet weights {timm_name} could not be fetched ({str(error)[:200]}). "
-                "Training downloads them once from huggingface.co."
-            ) from None
-        self.load_state_dict(self.weights_from_torchvision(weights))
 
 
 def prepare_for_scoring(network: nn.Module, device: torch.device) -> None:

@@ -23,8 +23,8 @@ def on_detection(card: ModelCard, images: Collection[Image], exam_score: float |
     sides = {image.laterality for image in images}
     if exam_score is not None and len(sides) == 1:
         yield f"only the {min(sides).word} breast was imaged"
-    if any(image.frames > 1 for image in images):
-        yield "a volume's score is its most suspicious slice's, which runs higher than a 2D score"
+    if any(image.frames > 1 for image in images) and "3d" not in card.architecture["roles"]:
+        yield f"{card.name} learned from no whole volume, so its threshold may not suit tomosynthesis"
     if images:
         yield from _on_model(card, images)
 

@@ -27,7 +27,7 @@ def mirai_snapshots_folder() -> Path:
 
 
 def load_detector(model: str | Path = DEFAULT_DETECTOR, device: str = "auto") -> "Detector":
-    folder = _folder_for("detection", model)
+    folder = folder_for("detection", model)
     from mammocast.detection.model import Detector
     from mammocast.nn.devices import choose_device
 
@@ -43,14 +43,14 @@ def load_risk_model(model: str | Path = DEFAULT_RISK_MODEL, device: str = "auto"
             if converted := load_home_snapshots(device):
                 return converted
         raise ModelUnavailableError(f"The risk model {MIRAI_IS_MISSING}.")
-    folder = _folder_for("risk", model)
+    folder = folder_for("risk", model)
     from mammocast.nn.devices import choose_device
     from mammocast.risk.model import RiskModel
 
     return RiskModel.load(folder, choose_device(device))
 
 
-def _folder_for(task: Task, model: str | Path) -> Path:
+def folder_for(task: Task, model: str | Path) -> Path:
     folder = find_model(model)
     if (card := read_card(folder)).task != task:
         raise MammocastError(f"{model} is a {card.task} model, but was given as the {task} model.")

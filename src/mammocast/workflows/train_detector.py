@@ -1,38 +1,40 @@
 """From users' image and box tables to a detector's model folder."""
 
-import hashlib
-import tomllib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from mammocast.cohort.dialect import PLAIN, Dialect
 from mammocast.cohort.images import Split
 from mammocast.cohort.labelled import LabelledImage, read_labelled_images, with_patient_splits
 from mammocast.detection import validation
-from mammocast.detection.examples import Example, cache_examples, fingerprint
+from mammocast.detection.card import CardText, unvalidated_card
+from mammocast.detection.committee import Committee
 from mammocast.detection.model import Detector
-from mammocast.detection.settings import PRESETS, Preset
-from mammocast.detection.training import train_network
-from mammocast.errors import MammocastError, UnusableImageError
-from mammocast.exams.exam import Kind, Skipped
-from mammocast.exams.mammogram import load_mammogram
-from mammocast.files import locked, require_new_folder
-from mammocast.nn.card import SUSPICIOUS, ModelCard, Settings
+from mammocast.detection.settings import PRESETS, STAGES, Assembly, Preset, Role
+from mammocast.detection.training import Training
+from mammocast.errors import MammocastError
+from mammocast.exams.exam import Skipped
+from mammocast.files import locked, require_new_folder, write_csv
+from mammocast.nn.card import SUSPICIOUS, Figure, ModelCard
 from mammocast.nn.devices import choose_device
-from mammocast.nn.folder import parse_settings, save_model
+from mammocast.nn.folder import parse_settings, read_card, save_model
+from mammocast.nn.workers import Workers
 from mammocast.progress import Progress, silent
 from mammocast.reports.tables import write_skipped
+from mammocast.workflows.models import folder_for
+from mammocast.workflows.settings_file import changed, read_changes
 
 
-class CardText(Settings):
-    """The `[card]` table of a settings file: what only the trainer can say."""
+@dataclass(frozen=True)
+class TrainingResult:
+    """`card` is None, and no model is written, while stages remain."""
 
-    description: str = "RetinaNet trained on patches and boxes, after Lotter et al. 2021."
-    licence: str = "Not stated. The terms of its training data apply."
-    data_credit: str = ""
-    limitations: tuple[str, ...] = ()
+    card: ModelCard | None
+    remaining_stages: tuple[str, ...]
+    skipped: tuple[Skipped, ...]
 
 
 def work_folder(out: Path) -> Path:
@@ -41,132 +43,106 @@ def work_folder(out: Path) -> Path:
 
 
 def train_detector(
-    cohorts: Sequence[str | Path],
+    cohorts: str | Path | Sequence[str | Path],
     out: str | Path,
     *,
     preset: str = "starter",
     settings: str | Path | None = None,
+    init: str | Path | None = None,
+    stages: str | Collection[str] | None = None,
     seed: int = 0,
     device: str = "auto",
     dialect: Dialect = PLAIN,
     progress: Progress = silent,
-) -> ModelCard:
-    """Train, validate on held-out patients, and write `out`. The same call again resumes."""
-    out = Path(out)
+) -> TrainingResult:
+    """Train, validate on held-out patients, and write `out`. The same call again resumes.
+
+    `init` is a detector to fine-tune. `stages` trains only those; earlier ones must have run before.
+    """
+    out, only = Path(out), _parse_stages(stages)
     require_new_folder(out)
-    recipe, card_text = _read_settings(preset, settings)
-    torch_device = choose_device(device)
-    images, skipped = read_labelled_images([Path(cohort) for cohort in cohorts], dialect)
-    images = with_patient_splits(images, recipe.dev_fraction)
-    training = [image for image in images if image.split == Split.TRAIN]
-    skipped += [
-        Skipped.from_image(image.image, "no box shows its pathology, so its background cannot be trusted")
-        for image in training
-        if not image.is_fully_boxed
-    ]
-    training = [image for image in training if image.is_fully_boxed]
-    dev = [image for image in images if image.split == Split.DEV and image.pathology]
-    _require_trainable(training, dev, skipped)
+    parent_folder = None if init is None else folder_for("detection", init)
+    parent = read_card(parent_folder) if parent_folder else None
+    recipe, card_text = _read_settings(preset, settings, parent)
+    start = (
+        (Committee.load(parent_folder, parent), parent.weights_sha256) if parent_folder and parent else None
+    )
+    paths = [Path(cohorts)] if isinstance(cohorts, str | Path) else [*map(Path, cohorts)]
+    images, skipped = read_labelled_images(paths, dialect)
+    images = [one for one in with_patient_splits(images, recipe.dev_fraction) if one.split != Split.TEST]
+    skipped += [Skipped.from_image(one.image, "it has no pathology") for one in images if not one.pathology]
+    images = [one for one in images if one.pathology]
+    dev = [one for one in images if one.split == Split.DEV]
+    _require_both_classes(dev, skipped)
 
-    work = work_folder(out)
-    with locked(work):
-        cache = work / f"cache-{recipe.preprocessing.height_pixels}"
-        cached = list(
-            cache_examples(progress(training, "decoding", len(training)), recipe.preprocessing, cache)
-        )
-        skipped += [one for one in cached if isinstance(one, Skipped)]
-        write_skipped(work, skipped)
-        training = [image for image, one in zip(training, cached, strict=True) if isinstance(one, Example)]
-        _require_trainable(training, dev, skipped)
-
-        # Named after all that shapes the weights, so other data or settings never resume a stale run.
-        facts = (recipe.model_dump_json(), seed, [fingerprint(image) for image in training])
-        run = work / f"run-{hashlib.sha256(repr(facts).encode()).hexdigest()[:12]}"
-        examples = [one for one in cached if isinstance(one, Example)]
-        network = train_network(examples, recipe, run, torch_device, seed, progress).cpu()
-        if recipe.store_half_precision:
-            network.half()
-        weights = {name: tensor.clone() for name, tensor in network.state_dict().items()}
-
-        card = _unvalidated_card(out.resolve().name, recipe, card_text, seed, training, len(skipped))
-        detector = Detector(card, network.float(), torch_device)
-        scored = []
-        for image in progress(dev, "validating", len(dev)):
-            try:
-                scored.append((image, detector.score(load_mammogram(image.image))))
-            except UnusableImageError as error:
-                skipped.append(Skipped.from_image(image.image, str(error)))
-        write_skipped(work, skipped)
-        measured = {
-            "operating_points": {SUSPICIOUS: validation.operating_point(scored)},
-            "accuracy": tuple(validation.accuracy(scored)),
-        }
-        return save_model(out, card.model_copy(update=measured), weights)
+    workers, work = Workers(choose_device(device), progress, recipe.precision), work_folder(out)
+    with locked(work) if workers.is_first else nullcontext():
+        workers.fabric.barrier()
+        outcome = Training(recipe, work, workers, seed, only, start).run(images)
+        skipped += outcome.skipped
+        card = None
+        if committee := outcome.committee:
+            if recipe.store_half_precision:
+                committee.half()
+            weights = {name: tensor.cpu().clone() for name, tensor in committee.state_dict().items()}
+            card = unvalidated_card(out.resolve().name, recipe, card_text, seed, outcome, parent)
+            detector = Detector(card, committee.float(), workers.device)
+            scored = workers.map(lambda image: validation.judge_image(detector, image), dev, "validating")
+            skipped += [one for one in scored if isinstance(one, Skipped)]
+            judged = [one for one in scored if isinstance(one, validation.Judged)]
+            _require_both_classes([one.source for one in judged], skipped)
+            measured = {
+                "operating_points": {SUSPICIOUS: validation.operating_point(judged)},
+                "accuracy": tuple(validation.accuracy(judged)),
+            }
+            card = card.model_copy(update=measured)
+            outcome.by_stage += [("ensemble", seed, figure) for figure in card.accuracy]
+        skipped = list(dict.fromkeys(skipped))
+        if workers.is_first:
+            write_skipped(work, skipped)
+            rows = ((stage, member, *one.model_dump().values()) for stage, member, one in outcome.by_stage)
+            write_csv(work / "stages.csv", ("stage", "seed", *Figure.model_fields), rows)
+            card = card and save_model(out, card, weights)
+        return TrainingResult(workers.fabric.broadcast(card), outcome.remaining, tuple(skipped))
 
 
-def _read_settings(preset: str, settings: str | Path | None) -> tuple[Preset, CardText]:
+def _parse_stages(stages: str | Collection[str] | None) -> Collection[str]:
+    if stages is None:
+        return STAGES
+    asked = {name.strip().lower() for name in (stages.split(",") if isinstance(stages, str) else stages)}
+    if not asked or not asked <= set(STAGES):
+        raise MammocastError(f"The stages are {stages!r}. Choose among {', '.join(STAGES)}.")
+    return asked
+
+
+def _read_settings(
+    preset: str, settings: str | Path | None, parent: ModelCard | None
+) -> tuple[Preset, CardText]:
     if preset not in PRESETS:
         raise MammocastError(f"There is no preset {preset!r}. Choose {' or '.join(PRESETS)}.")
-    if settings is None:
-        return PRESETS[preset], CardText()
-    path = Path(settings)
-    try:
-        changes = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise MammocastError(f"{path} cannot be read as TOML: {error}") from None
+    path, changes = Path(settings or preset), read_changes(settings)
     card_text = parse_settings(CardText, changes.pop("card", {}), path)
-    merged: dict[str, Any] = PRESETS[preset].model_dump()
-    for key, value in changes.items():
-        is_table = isinstance(value, dict) and isinstance(merged.get(key), dict)
-        merged[key] = merged[key] | value if is_table else value
-    return parse_settings(Preset, merged, path), card_text
+    if parent:
+        if "architecture" in changes:
+            raise MammocastError(f"{path} changes the architecture, which --init fixes. Remove one of them.")
+        assembly = parse_settings(Assembly, parent.architecture, Path(parent.name))
+        inherited = {
+            "architecture": assembly.network.model_dump(),
+            "preprocessing": parent.preprocessing,
+            "ensemble_size": len(assembly.roles[Role.TWO_D]),
+        }
+        changes = inherited | changes
+    return changed(PRESETS[preset], changes, path), card_text
 
 
-def _require_trainable(
-    training: Sequence[LabelledImage], dev: Sequence[LabelledImage], skipped: Sequence[Skipped]
-) -> None:
-    left_out = "".join(
-        f" {count} images were left out: {reason}."
-        for reason, count in Counter(file.reason for file in skipped).most_common(2)
-    )
-    if not any(image.is_malignant for image in training):
-        raise MammocastError(
-            f"No training image has a malignant box. Put a boxes.csv beside the image table.{left_out}"
-        )
+def _require_both_classes(dev: Sequence[LabelledImage], skipped: Sequence[Skipped]) -> None:
     cancer_patients = {image.image.identity.patient_id for image in dev if image.is_malignant}
     if not cancer_patients or all(image.image.identity.patient_id in cancer_patients for image in dev):
+        left_out = "".join(
+            f" {count} images were left out: {reason}."
+            for reason, count in Counter(file.reason for file in skipped).most_common(2)
+        )
         raise MammocastError(
             "Validation needs patients with and without cancer. Add patients, or give some of each "
             f"the split_group dev.{left_out}"
         )
-
-
-def _unvalidated_card(
-    name: str, recipe: Preset, text: CardText, seed: int, training: Sequence[LabelledImage], left_out: int
-) -> ModelCard:
-    def summary(dataset: str) -> str:
-        members = [image for image in training if image.dataset == dataset]
-        patients = {image.image.identity.patient_id for image in members}
-        cancers = sum(image.is_malignant for image in members)
-        return f"{dataset}: {len(members)} images ({cancers} with cancer) of {len(patients)} patients."
-
-    datasets = sorted({image.dataset for image in training})
-    sentences = [
-        *map(summary, datasets),
-        f"{left_out} images were left out." * bool(left_out),
-        text.data_credit,
-    ]
-    return ModelCard(
-        name=name,
-        task="detection",
-        description=text.description,
-        licence=text.licence,
-        architecture=recipe.architecture.model_dump(),
-        preprocessing=recipe.preprocessing.model_dump(),
-        image_kinds=tuple(Kind),
-        training_data=" ".join(filter(None, sentences)),
-        training_devices=tuple(sorted({image.image.device for image in training} - {""})),
-        training_settings=recipe.model_dump(exclude={"architecture", "preprocessing"}) | {"seed": seed},
-        trained_on_phantoms=any(image.image.is_phantom for image in training),
-        limitations=text.limitations,
-    )

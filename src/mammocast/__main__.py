@@ -1,0 +1,5 @@
+"""`python -m mammocast`, which is how torchrun starts it."""
+
+from mammocast.cli.main import main
+
+main()

@@ -1,0 +1,54 @@
+"""The networks that a detector can be built on. Each gives four stages, at strides 4 to 32."""
+
+import logging
+from typing import Literal
+
+from torch import Tensor, nn
+
+from mammocast.errors import ModelUnavailableError
+from mammocast.nn.resnet import Depth, ResNet
+
+BackboneName = Literal["resnet18", "resnet34", "resnet50", "efficientnet_b0"]
+_RESNETS: dict[str, Depth] = {"resnet18": 18, "resnet34": 34, "resnet50": 50}
+
+
+class TimmBackbone(nn.Module):
+    def __init__(self, name: str, *, pretrained: bool = False) -> None:
+        import timm
+
+        super().__init__()
+        self.body = timm.create_model(
+            name, pretrained, features_only=True, in_chans=1, out_indices=(-4, -3, -2, -1)
+        )
+        self.widths: list[int] = self.body.feature_info.channels()  # type: ignore[union-attr, operator]
+
+    def forward(self, pictures: Tensor) -> list[Tensor]:
+        # Its stages end without a ReLU and differ in scale, which a new head could not take.
+        return [
+            nn.functional.layer_norm(maps.movedim(1, -1), maps.shape[1:2]).movedim(-1, 1)
+            for maps in self.body(pictures)
+        ]
+
+
+Backbone = ResNet | TimmBackbone
+
+
+def new_backbone(name: BackboneName) -> Backbone:
+    return ResNet(_RESNETS[name]) if name in _RESNETS else TimmBackbone(name)
+
+
+def load_imagenet(backbone: Backbone, timm_name: str) -> None:
+    import timm
+
+    logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifier's weights go unused
+    try:
+        if isinstance(backbone, ResNet):
+            weights = backbone.weights_from_torchvision(timm.create_model(timm_name, True).state_dict())
+        else:
+            weights = TimmBackbone(timm_name, pretrained=True).state_dict()
+        backbone.load_state_dict(weights)
+    except (OSError, RuntimeError, KeyError) as error:
+        raise ModelUnavailableError(
+            f"The ImageNet weights {timm_name} could not be fetched, or are not for this backbone "
+            f"({str(error)[:200]}). Training downloads them once from huggingface.co."
+        ) from None

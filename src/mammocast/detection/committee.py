@@ -1,0 +1,44 @@
+"""All of a detector's networks, by role, and how a model folder stores them."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from torch import nn
+
+from mammocast.detection.network import RetinaNet
+from mammocast.detection.settings import Architecture, Assembly, Role
+from mammocast.exams.exam import Image, Kind
+from mammocast.nn.card import ModelCard
+from mammocast.nn.folder import load_weights, parse_settings
+
+
+def role_for(image: Image) -> Role:
+    if image.frames > 1:
+        return Role.THREE_D
+    return Role.SYNTHETIC if image.kind == Kind.SYNTHETIC else Role.TWO_D
+
+
+class Committee(nn.ModuleDict):
+    def __init__(self, assembly: Assembly, networks: Mapping[str, RetinaNet]) -> None:
+        super().__init__(networks)
+        self.assembly = assembly
+
+    @classmethod
+    def of(
+        cls, architecture: Architecture, roles: Mapping[Role, Sequence[RetinaNet]], msp_threshold: float
+    ) -> "Committee":
+        names = {role: tuple(f"{role}-{at + 1}" for at in range(len(roles[role]))) for role in roles}
+        networks = {name: roles[role][at] for role in roles for at, name in enumerate(names[role])}
+        return cls(Assembly(network=architecture, roles=names, msp_threshold=msp_threshold), networks)
+
+    @classmethod
+    def load(cls, folder: Path, card: ModelCard) -> "Committee":
+        assembly = parse_settings(Assembly, card.architecture, folder)
+        names = [name for members in assembly.roles.values() for name in members]
+        committee = cls(assembly, {name: RetinaNet(assembly.network) for name in names})
+        load_weights(committee, folder, card)
+        return committee
+
+    def members(self, role: Role) -> list[RetinaNet]:
+        roles = self.assembly.roles
+        return [self[name] for name in roles.get(role, roles[Role.TWO_D])]  # type: ignore[misc]

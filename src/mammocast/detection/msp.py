@@ -1,0 +1,70 @@
+"""Maximum suspicion projection: one picture of a volume, with each suspicious region from its best slice."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torchvision.ops import nms
+
+from mammocast.detection.ensemble import SAME_LESION_IOU, Boxes, find_boxes
+from mammocast.detection.network import RetinaNet
+from mammocast.detection.preprocessing import Crop
+from mammocast.exams.breast import Brightness
+from mammocast.exams.results import Box
+
+SENSITIVITY = 0.99
+
+
+class Projection(NamedTuple):
+    """`frames` says which frame each pixel came from."""
+
+    picture: Brightness
+    frames: NDArray[np.int16]
+
+    @classmethod
+    def of_centre(cls, crop: Crop) -> "Projection":
+        picture = crop.apply(crop.mammogram.picture)
+        return cls(picture, np.full(picture.shape, crop.mammogram.frame.number, np.int16))
+
+    def frame_at(self, box: Box) -> int:
+        x, y = box.centre
+        rows, columns = self.frames.shape
+        return int(self.frames[min(int(y), rows - 1), min(int(x), columns - 1)])
+
+
+ScoredSlice = tuple[int, Brightness, Boxes]
+
+
+def scored_slices(maker: RetinaNet, crop: Crop) -> Iterator[ScoredSlice]:
+    """The inner slices, one at a time."""
+    for frame, upright in crop.mammogram.slices(crop.mammogram.inner_depths):
+        picture = crop.apply(upright)
+        yield frame.number, picture, find_boxes([maker], picture, both_flips=False)
+
+
+def project(centre: Projection, slices: Iterable[ScoredSlice], threshold: float) -> Projection:
+    """Only the patches are held, never the volume."""
+    corners, scores, patches = [], [], []
+    for number, picture, found in slices:
+        for box, score in zip(found.corners.tolist(), found.scores.tolist(), strict=True):
+            if score >= threshold:
+                region = np.s_[int(box[1]) : math.ceil(box[3]), int(box[0]) : math.ceil(box[2])]
+                corners.append(box)
+                scores.append(score)
+                patches.append((number, region, picture[region].copy()))
+    result = Projection(centre.picture.copy(), centre.frames.copy())
+    kept = nms(torch.tensor(corners).reshape(-1, 4), torch.tensor(scores), SAME_LESION_IOU)
+    for index in reversed(kept.tolist()):  # where patches overlap, the more suspicious lies on top
+        number, region, patch = patches[index]
+        result.picture[region], result.frames[region] = patch, number
+    return result
+
+
+def projection_of(crop: Crop, maker: RetinaNet, threshold: float) -> Projection:
+    """A 2D image is its own projection."""
+    centre = Projection.of_centre(crop)
+    is_volume = crop.mammogram.image.frames > 1
+    return project(centre, scored_slices(maker, crop), threshold) if is_volume else centre

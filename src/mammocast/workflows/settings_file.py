@@ -1,0 +1,25 @@
+"""A user's TOML file of changes to a training preset."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mammocast.errors import MammocastError
+from mammocast.nn.folder import S, parse_settings
+
+
+def read_changes(path: str | Path | None) -> dict[str, Any]:
+    try:
+        return {} if path is None else tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise MammocastError(f"{path} cannot be read as TOML: {error}") from None
+
+
+def changed(preset: S, changes: Mapping[str, Any], origin: Path) -> S:
+    """A table changes only the keys that it names."""
+    merged = preset.model_dump()
+    for key, value in changes.items():
+        is_table = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = merged[key] | value if is_table else value
+    return parse_settings(type(preset), merged, origin)
