@@ -8,7 +8,7 @@ from mammocast import predict
 from mammocast.exams.mammogram import load_mammogram
 from mammocast.exams.results import Box, ExamResult, Finding, ImageResult
 from mammocast.reports.html import Report
-from tests.support.dicom import FOUR_VIEWS, breast, described, mammogram, save, write_exam
+from tests.support.dicom import FOUR_VIEWS, breast, described, item, mammogram, save, write_exam
 from tests.support.turning import EIGHT_WAYS, turned
 
 
@@ -79,3 +79,33 @@ def test_boxes_are_drawn_on_their_pixels_with_chest_walls_back_to_back(page, det
         assert spot == pytest.approx((box["x"], box["y"], box["width"], box["height"]), abs=4)
         assert (xs.mean() < view["width"] / 2) == label.startswith("L")
         assert ys.mean() < view["height"] / 2
+
+
+def test_the_scroller_goes_through_a_volume_by_depth_and_shows_each_box_on_its_slice(
+    page, detector, tmp_path
+):
+    depths = [2, 0, 1, 3]
+    positions = [item(PlanePositionSequence=[item(ImagePositionPatient=[0, 0, depth])]) for depth in depths]
+    axes = item(PlaneOrientationSequence=[item(ImageOrientationPatient=[1, 0, 0, 0, 1, 0])])
+    volume = np.stack([breast() // (1 + depth) for depth in depths])
+    dataset = mammogram(
+        volume, PerFrameFunctionalGroupsSequence=positions, SharedFunctionalGroupsSequence=[axes]
+    )
+    image = described(save(dataset, tmp_path / "volume.dcm"))
+    findings = (Finding(Box(10, 100, 40, 130), 3, 0.9, True), Finding(Box(50, 150, 70, 170), 4, 0.7, True))
+    report, result = Report(tmp_path, [detector.card]), ImageResult(image, 0.9, findings)
+    report.add_image(load_mammogram(image), result)
+    report.add_exam(ExamResult(image.identity, 0.9, 0.9, None, None, (result,), (), ()))
+    page.goto(next(tmp_path.glob("report_pages/*.html")).as_uri())
+
+    def shown():
+        picture = PIL.Image.open(tmp_path / "report_pages" / page.locator("image").get_attribute("href"))
+        depth = round(breast().mean() / 4095 * 255 / np.mean(picture)) - 1
+        boxes = page.locator(".finding:visible text").all_text_contents()
+        return page.locator("output").inner_text(), depth, boxes
+
+    assert shown() == ("3", 1, ["0.90"])
+    page.get_by_label("Slice of L MLO").press("ArrowRight")
+    assert shown() == ("1", 2, [])
+    page.get_by_role("button", name="0.70 in frame 4").click()
+    assert shown() == ("4", 3, ["0.70"])

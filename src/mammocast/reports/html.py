@@ -4,15 +4,13 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from mammocast.exams.exam import Identity, Image, Skipped
 from mammocast.exams.mammogram import Mammogram
 from mammocast.exams.results import ExamResult, ImageResult
 from mammocast.files import write_text
 from mammocast.nn.card import ModelCard
 from mammocast.reports.hanging import HungImage, hang
-from mammocast.version import __version__
+from mammocast.reports.pages import environment
 
 INDEX_PAGE = "report.html"
 PAGES_FOLDER = "report_pages"
@@ -27,19 +25,12 @@ class Report:
         self._folder = folder
         (folder / PAGES_FOLDER).mkdir()
         self._hung: dict[Image, HungImage] = {}
-        self._templates = Environment(
-            loader=PackageLoader("mammocast.reports"),
-            autoescape=True,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
+        self._templates = environment()
         by_task = {card.task: card for card in cards}
         self._templates.globals.update(
             cards=cards,
             detector=by_task.get("detection"),
             risk_model=by_task.get("risk"),
-            version=__version__,
             page_name=_page_name,
             axis_step=_axis_step,
             index_page=INDEX_PAGE,
@@ -47,7 +38,7 @@ class Report:
         )
 
     def add_image(self, mammogram: Mammogram, result: ImageResult) -> None:
-        name = f"{_page_name(result.image.identity)}-{len(self._hung)}.jpg"
+        name = f"{_page_name(result.image.identity)}-{len(self._hung)}"
         self._hung[result.image] = hang(mammogram, result, self._folder / PAGES_FOLDER / name)
 
     def add_exam(self, exam: ExamResult) -> None:
@@ -55,17 +46,21 @@ class Report:
         images = [
             self._hung[result.image] for result in sorted(exam.images, key=lambda one: -(one.score or 0))
         ]
-        first = {image.result.image.label: image for image in reversed(images)}
-        pairs = [
-            [(label, first.get(label)) for label in pair]
-            for pair in _HANGING_ORDER
-            if first.keys() & set(pair)
+        first = {_place(image.result.image): image for image in reversed(images)}
+        hangings = [
+            [
+                [(label, first.get((is_volume, label))) for label in pair]
+                for pair in _HANGING_ORDER
+                if any((is_volume, label) in first for label in pair)
+            ]
+            for is_volume in sorted({is_volume for is_volume, _ in first})
         ]
         others = [image for image in images if image not in first.values()]
-        page = self._templates.get_template("exam.html").render(exam=exam, pairs=pairs, others=others)
+        page = self._templates.get_template("exam.html").render(exam=exam, hangings=hangings, others=others)
         write_text(self._folder / PAGES_FOLDER / f"{_page_name(exam.identity)}.html", page)
         for unused in self._hung.keys() - {result.image for result in exam.images}:
-            (self._folder / PAGES_FOLDER / self._hung[unused].file_name).unlink()
+            for name in self._hung[unused].files.values():
+                (self._folder / PAGES_FOLDER / name).unlink()
         self._hung.clear()
 
     def finish(self, exams: Sequence[ExamResult], skipped: Sequence[Skipped]) -> None:
@@ -78,6 +73,11 @@ class Report:
             exams=by_suspicion, skipped=skipped[:_MAX_SKIPPED_LISTED], skipped_count=len(skipped)
         )
         write_text(self._folder / INDEX_PAGE, page)
+
+
+def _place(image: Image) -> tuple[bool, str]:
+    """Volumes hang in a row of their own, under the 2D images."""
+    return image.frames > 1, image.label
 
 
 def _page_name(identity: Identity) -> str:
