@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test bench
+.PHONY: install demo test bench starter
 
 install: .venv/installed
 
@@ -21,6 +21,14 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest
+
+# DATA holds the public sets, as docs/models.md describes.
+DATA ?= ../shared/data
+starter: install
+	$(BIN)/python recipes/starter_tables.py $(DATA) build/tables
+	$(BIN)/torchrun --standalone --nproc-per-node 2 -m mammocast train detector \
+		$(DATA)/cbis-ddsm-mass $(DATA)/mini-mias $(DATA)/bcs-dbt-slices build/tables/cdd-cesm build/tables/bcs-dbt-normal \
+		--settings recipes/starter.toml -o build/starter
 
 bench: install
 	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit 1; done

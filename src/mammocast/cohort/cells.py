@@ -95,7 +95,7 @@ def choices(table: Table, column: str, options: Mapping[str, T], *, required: bo
     by_key = {column_key(spelling): value for spelling, value in options.items()}
 
     def parse(cell: str) -> T | None:
-        key = column_key(re.sub(r"^(\d+)[.,]0+$", r"\1", cell))
+        key = column_key(re.sub(r"(?i)^(\d+)([.,]0+)?(e[-+]?0+)?$", r"\1", cell))
         is_negative = re.match(r"-\d", cell)
         if key in by_key and not is_negative:
             return by_key[key]
