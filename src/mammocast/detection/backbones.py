@@ -37,6 +37,14 @@ def new_backbone(name: BackboneName) -> Backbone:
     return ResNet(_RESNETS[name]) if name in _RESNETS else TimmBackbone(name)
 
 
+def freeze_first_layers(backbone: Backbone) -> None:
+    """Those that work at stride 4 or finer, in our ResNet's names and in timm's."""
+    first = ("stem.", "stages.0.", "body.conv_stem.", "body.bn1.", "body.blocks.0.", "body.blocks.1.")
+    for name, parameter in backbone.named_parameters():
+        if name.startswith(first):
+            parameter.requires_grad_(False)
+
+
 def load_imagenet(backbone: Backbone, timm_name: str) -> None:
     import timm
 

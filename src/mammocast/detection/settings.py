@@ -48,13 +48,18 @@ class PatchSchedule(Schedule):
     patch_pixels: PositiveInt
 
 
-class BoxSchedule(Schedule):
+class DetectorSchedule(Schedule):
+    # The backbone's layers down to stride 4 keep what stage 1 taught them, which saves a quarter of the time.
+    freeze_first_layers: bool = False
+
+
+class BoxSchedule(DetectorSchedule):
     # Squares of this size in place of whole images: more lesions for the same arithmetic.
     crop_pixels: PositiveInt | None = None
     regression_weight: PositiveFloat = 0.5
 
 
-class WeakSchedule(Schedule):
+class WeakSchedule(DetectorSchedule):
     """Both weights are 0 in the paper. They keep few images from being learnt by heart."""
 
     # Stage 2's loss, on the images that have boxes.
@@ -126,6 +131,7 @@ def _paper() -> Preset:
 def _starter() -> Preset:
     annealed: dict[str, Any] = {"anneal": True, "max_gradient_norm": 1, "weight_decay": 0.05}
     patches = PatchSchedule(steps=1400, batch_size=16, learning_rate=1e-3, patch_pixels=128, **annealed)
+    annealed["freeze_first_layers"] = True
     boxes = BoxSchedule(steps=2400, batch_size=4, learning_rate=3e-4, crop_pixels=256, **annealed)
     further = boxes.model_copy(update={"steps": 100, "learning_rate": 5e-5})
     weak = WeakSchedule(
@@ -141,7 +147,7 @@ def _starter() -> Preset:
         patch_types=patches.model_copy(update={"steps": 100}),
         patch_pathology=patches,
         boxes=boxes,
-        weak_2d=weak.model_copy(update={"steps": 1000, "validate_every": 500}),
+        weak_2d=weak.model_copy(update={"steps": 1300}),
         weak_synthetic=weak,
         msp_maker=further,
         weak_3d=weak,

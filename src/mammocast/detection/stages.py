@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from mammocast.detection import validation
+from mammocast.detection.backbones import freeze_first_layers
 from mammocast.detection.examples import Example, short_hash
 from mammocast.detection.network import RetinaNet
 from mammocast.detection.settings import BoxSchedule, PatchSchedule, Preset, WeakSchedule
@@ -103,6 +104,8 @@ class StageRunner:
         if isinstance(schedule, PatchSchedule):
             patches = Patches(examples, name, schedule.patch_pixels, sampling)
             return Stage(name, PatchClassifier(network.backbone, name), patches.draw_batch, schedule)
+        if schedule.freeze_first_layers:
+            freeze_first_layers(network.backbone)
         if isinstance(schedule, BoxSchedule):
             if name == "regression":
                 network.requires_grad_(False).head.regression_head.requires_grad_(True)
