@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mammocast.workflows.models import load_detector, load_risk_model
     from mammocast.workflows.predict import Predictions, predict
     from mammocast.workflows.train_detector import train_detector
+    from mammocast.workflows.train_risk import train_risk
 
 __all__ = [
     "Dialect",
@@ -35,6 +36,7 @@ __all__ = [
     "load_risk_model",
     "predict",
     "train_detector",
+    "train_risk",
 ]
 
 _HOMES = {
@@ -52,6 +54,7 @@ _HOMES = {
     "load_risk_model": "workflows.models",
     "predict": "workflows.predict",
     "train_detector": "workflows.train_detector",
+    "train_risk": "workflows.train_risk",
 }
 
 

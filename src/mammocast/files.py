@@ -77,6 +77,11 @@ def _cell(value: object) -> object:
     return value
 
 
+def short_hash(*facts: object) -> str:
+    """A name for whatever these facts decide."""
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
+
+
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

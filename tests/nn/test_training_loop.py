@@ -76,3 +76,27 @@ def test_two_processes_draw_apart_and_average_their_gradients(tmp_path):
     (tmp_path / "fit.py").write_text(TWO_PROCESSES)
     torchrun(tmp_path / "fit.py", tmp_path)
     assert load_file(tmp_path / "finished.safetensors")["network/bias"].item() == pytest.approx(3, abs=0.02)
+
+
+def test_without_a_gain_the_best_weights_come_back_and_the_rate_is_cut(tmp_path):
+    network, heights = Climber(), []
+
+    def validate():
+        heights.append(network.height.item())
+        return -abs(heights[-1] - 0.22)
+
+    schedule = SCHEDULE.model_copy(update={"validate_every": 1, "patience": 2})
+    run_stage(
+        Stage("climb", network, lambda *_: torch.ones(()), schedule, validate),
+        tmp_path,
+        Workers(torch.device("cpu")),
+        0,
+    )
+    assert heights == pytest.approx([0.1, 0.2, 0.3, 0.4, 0.21, 0.22])
+
+
+def test_pieces_make_one_update(tmp_path):
+    network = Climber()
+    stage = Stage("climb", network, lambda *_: torch.tensor([-3.0, 1, 1]), SCHEDULE, pieces=torch.unbind)
+    run_stage(stage, tmp_path, Workers(torch.device("cpu")), 0)
+    assert network.height.item() == pytest.approx(-0.6)

@@ -11,6 +11,7 @@ from mammocast import inspect, load_risk_model, predict
 from mammocast.exams.mammogram import load_mammogram
 from mammocast.risk.factors import FACTOR_WIDTHS
 from mammocast.risk.mirai.calibrator import read_calibrator
+from mammocast.risk.network import Context
 from mammocast.workflows.mirai import import_mirai
 from tests.support.outside import shared
 
@@ -31,7 +32,7 @@ def standin(unpacked, tmp_path_factory):
 def test_pixels_and_risks(standin, unpacked, exam, outputs):
     folder, expected = unpacked(f"{exam}.tar.xz"), golden(outputs)["dcmtk"]
     for image, view in zip(inspect(folder).exams[0].images, expected["views"], strict=True):
-        pixels = standin.prepare(load_mammogram(image)).pixels
+        pixels = standin.reader.prepare(load_mammogram(image)).pixels
         unflipped = np.fliplr(pixels) if view["flipped"] else pixels
         assert hashlib.sha256(unflipped.tobytes()).hexdigest() == view["resized"]["sha256"]
     (result,) = predict(folder, tasks="risk", risk_model=standin).exams
@@ -44,21 +45,17 @@ def test_given_and_partly_given_risk_factors(standin):
     outputs = golden("golden_exam0")
     vector = torch.tensor([outputs["pydicom_given_risk_factors"]["vector"]], dtype=torch.float32)
     blocks = dict(zip(FACTOR_WIDTHS, vector.split(list(FACTOR_WIDTHS.values()), dim=1), strict=True))
-    views = (
-        torch.tensor([outputs["pydicom"]["features"]]),
-        torch.tensor([[0, 1, 0, 1]]),
-        torch.tensor([[1, 1, 0, 0]]),
-    )
-    for given, expected in (
-        (blocks, outputs["pydicom_given_risk_factors"]),
+    features = torch.tensor([[outputs["pydicom"]["features"]]])
+    for known, expected in (
+        ([True] * len(blocks), outputs["pydicom_given_risk_factors"]),
         (
-            {name: block for name, block in blocks.items() if block.any()},
+            [bool(block.any()) for block in blocks.values()],
             outputs["pydicom_variants"]["given_where_block_nonzero_else_predicted"],
         ),
     ):
-        np.testing.assert_allclose(
-            standin._network.aggregator(*views, given).logits[0], expected["logits"], atol=2e-5
-        )
+        context = Context(torch.tensor([[0]]), vector, torch.tensor([known]))
+        logits = standin._network.aggregator(features, context).logits[0]
+        np.testing.assert_allclose(logits, expected["logits"], atol=2e-5)
 
 
 @pytest.mark.parametrize(

@@ -18,14 +18,27 @@ def phantom(
     dbt: Annotated[
         bool, typer.Option("--dbt", help="Tomosynthesis volumes, each with its synthetic 2D image.")
     ] = False,
+    risk: Annotated[
+        bool, typer.Option("--risk", help="A cohort for risk: prior exams, follow-up and risk factors.")
+    ] = False,
     rows: Annotated[
-        int | None, typer.Option(min=256, max=6000, help="Image height. Default: 2048, or 1024 with --dbt.")
+        int | None,
+        typer.Option(
+            min=200, max=6000, help="Image height. Default: 2048; 1024 with --dbt; 200 with --risk."
+        ),
     ] = None,
     slices: Annotated[int, typer.Option(min=4, max=200, help="In each volume, with --dbt.")] = 24,
 ) -> None:
     """Write synthetic four-view DICOM exams, with images.csv and boxes.csv as their truth."""
     from mammocast.phantom.cohort import write_cohort
+    from mammocast.phantom.risk_cohort import write_risk_cohort
 
+    if risk:
+        if dbt:
+            raise typer.BadParameter("--risk makes 2D exams. Leave out --dbt.")
+        write_risk_cohort(out, patients, seed=seed, rows=rows or 200, progress=progress_bar)
+        console.print(f"{counted(patients, 'phantom patient')} with follow-up in {out}")
+        return
     write_cohort(
         out,
         patients,

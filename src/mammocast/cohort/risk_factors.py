@@ -1,7 +1,7 @@
 """Risk-factor tables: plainly named columns, with units in the names."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
@@ -168,6 +168,43 @@ class RiskFactorTable:
         if "height_cm" in values:
             values.setdefault("height_in", round(values["height_cm"] / CM_PER_INCH, 6))
         return values
+
+
+def match_risk_factors(
+    exams: Sequence[Identity], path: str | Path | None, dialect: Dialect
+) -> tuple[list[RiskFactors | None], tuple[str, ...]]:
+    """Each exam's factors, and warnings."""
+    if path is None:
+        return [None] * len(exams), ()
+    table = RiskFactorTable(Path(path), dialect)
+    factors = [table.for_exam(exam) for exam in exams]
+    if factors and not any(factors):
+        raise TableError(
+            f"No row of {path} names any of these exams. Compare its identifiers with those that "
+            "`mammocast inspect` shows; spreadsheets often drop leading zeros."
+        )
+    warnings = []
+    if table.unused_columns:
+        warnings.append(
+            f"Not risk factors, so not used: the columns {', '.join(table.unused_columns)} of {path}."
+        )
+    return factors, tuple(warnings)
+
+
+def lacking_rows(path: str | Path | None, factors: Sequence[RiskFactors | None]) -> tuple[str, ...]:
+    """A warning, if one is due."""
+    unmatched = factors.count(None)
+    return (f"{path} has no row for {unmatched} of {len(factors)} exams.",) if path and unmatched else ()
+
+
+def stated_densities(images: Table) -> dict[tuple[str, str], int]:
+    """By patient and exam, from an image table. Where the breasts differ, BI-RADS takes the denser."""
+    densities: dict[tuple[str, str], int] = {}
+    exams = zip(images.text("patient_id"), images.text("exam_id"), strict=True)
+    for exam, density in zip(exams, choices(images, "density", _CHOICES["density"]), strict=True):
+        if density:
+            densities[exam] = max(density, densities.get(exam, 0))
+    return densities
 
 
 def _age(birth_date: date | None, exam: Identity) -> int | None:

@@ -1,11 +1,9 @@
 """The networks that a detector can be built on. Each gives four stages, at strides 4 to 32."""
 
-import logging
 from typing import Literal
 
 from torch import Tensor, nn
 
-from mammocast.errors import ModelUnavailableError
 from mammocast.nn.resnet import Depth, ResNet
 
 BackboneName = Literal["resnet18", "resnet34", "resnet50", "efficientnet_b0"]
@@ -21,6 +19,9 @@ class TimmBackbone(nn.Module):
             name, pretrained, features_only=True, in_chans=1, out_indices=(-4, -3, -2, -1)
         )
         self.widths: list[int] = self.body.feature_info.channels()  # type: ignore[union-attr, operator]
+
+    def imagenet_weights(self, timm_name: str) -> dict[str, Tensor]:
+        return TimmBackbone(timm_name, pretrained=True).state_dict()
 
     def forward(self, pictures: Tensor) -> list[Tensor]:
         # Its stages end without a ReLU and differ in scale, which a new head could not take.
@@ -43,20 +44,3 @@ def freeze_first_layers(backbone: Backbone) -> None:
     for name, parameter in backbone.named_parameters():
         if name.startswith(first):
             parameter.requires_grad_(False)
-
-
-def load_imagenet(backbone: Backbone, timm_name: str) -> None:
-    import timm
-
-    logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifier's weights go unused
-    try:
-        if isinstance(backbone, ResNet):
-            weights = backbone.weights_from_torchvision(timm.create_model(timm_name, True).state_dict())
-        else:
-            weights = TimmBackbone(timm_name, pretrained=True).state_dict()
-        backbone.load_state_dict(weights)
-    except (OSError, RuntimeError, KeyError) as error:
-        raise ModelUnavailableError(
-            f"The ImageNet weights {timm_name} could not be fetched, or are not for this backbone "
-            f"({str(error)[:200]}). Training downloads them once from huggingface.co."
-        ) from None

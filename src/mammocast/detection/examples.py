@@ -1,6 +1,5 @@
 """Training examples: each image is decoded once, into a cache."""
 
-import hashlib
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -20,7 +19,8 @@ from mammocast.exams.breast import Brightness
 from mammocast.exams.exam import Skipped
 from mammocast.exams.mammogram import Mammogram, load_mammogram
 from mammocast.exams.results import Box
-from mammocast.files import atomic_path, write_text
+from mammocast.files import short_hash, write_text
+from mammocast.nn.cache import file_stamp, save_array
 
 # The pictures that an image gives, each with its frame; None stands for the whole image.
 Pictures = Callable[[LabelledImage, Mammogram, Crop], Iterator[tuple[int | None, Brightness]]]
@@ -56,14 +56,10 @@ def fingerprint(labelled: LabelledImage) -> str:
     """Changes when the file, its masks or its labels do."""
     image = labelled.image
     files = [image.source.path, *(lesion.mask_path for lesion in labelled.lesions if lesion.mask_path)]
-    stamps = [(path.stat().st_size, path.stat().st_mtime_ns) for path in files if path.exists()]
+    stamps = [file_stamp(path) for path in files]
     lesions = [replace(lesion, mask_path=None) for lesion in labelled.lesions]
     facts = (image.source.name, stamps, image.label, image.kind, image.identity.patient_id)
     return short_hash(facts, labelled.dataset, labelled.pathology, lesions)
-
-
-def short_hash(*facts: object) -> str:
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
 
 
 def boxed_slices(
@@ -119,10 +115,10 @@ def _fill_cache(
             upright = mammogram.orientation.upright(stored_mask(labelled, lesion))
             if not (mask := crop.resample(upright.astype(np.float32)) > 0.25).any():
                 raise UnusableImageError(f"the mask {lesion.mask_path.name} marks nothing inside its box")
-            _save(_mask_file(stem, number), np.packbits(mask))
+            save_array(_mask_file(stem, number), np.packbits(mask))
     frames = []
     for frame, picture in pictures(labelled, mammogram, crop):
-        _save(_picture_file(stem, frame), picture.astype(np.float16))
+        save_array(_picture_file(stem, frame), picture.astype(np.float16))
         frames.append(frame)
     return boxes, frames
 
@@ -156,8 +152,3 @@ def _picture_file(stem: Path, frame: int | None) -> Path:
 
 def _mask_file(stem: Path, number: int) -> Path:
     return stem.with_name(f"{stem.name}-mask-{number}.npy")
-
-
-def _save(path: Path, array: NDArray[np.generic]) -> None:
-    with atomic_path(path) as draft:
-        np.save(draft, array)

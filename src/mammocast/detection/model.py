@@ -9,10 +9,11 @@ import torch
 
 from mammocast.detection.committee import Committee, role_for
 from mammocast.detection.ensemble import find_boxes
-from mammocast.detection.msp import projection_of
+from mammocast.detection.msp import Projection, projection_of
 from mammocast.detection.preprocessing import Crop
 from mammocast.detection.settings import Preprocessing, Role
 from mammocast.exams.exam import Kind, Laterality
+from mammocast.exams.frame import Frame
 from mammocast.exams.mammogram import Mammogram
 from mammocast.exams.results import Box, Finding, ImageResult
 from mammocast.nn.card import ModelCard
@@ -41,7 +42,7 @@ class Detector:
         image, committee = mammogram.image, self.committee
         self.card.require_suitable(image)
         crop = Crop.around_breast(mammogram, self.preprocessing)
-        seen = projection_of(crop, committee.members(Role.MSP_MAKER)[0], committee.assembly.msp_threshold)
+        seen = self._projection(crop)
         corners, scores = find_boxes(committee.members(role_for(image)), seen.picture)
 
         findings: list[Finding] = []
@@ -52,6 +53,15 @@ class Detector:
             if not findings or (marked and len(findings) < MAX_FINDINGS):
                 findings.append(Finding(crop.box_to_stored(box), seen.frame_at(box), score, marked))
         return ImageResult(image, findings[0].score, tuple(findings), scores[0].item())
+
+    def project(self, volume: Mammogram) -> Frame:
+        """The maximum suspicion projection at full size, as if it were one of the volume's frames."""
+        crop = Crop.around_breast(volume, self.preprocessing)
+        return self._projection(crop).as_frame(crop)
+
+    def _projection(self, crop: Crop) -> Projection:
+        committee = self.committee
+        return projection_of(crop, committee.members(Role.MSP_MAKER)[0], committee.assembly.msp_threshold)
 
     def breast_scores(self, results: Iterable[ImageResult]) -> dict[Laterality, float]:
         return {side: self._reported(score) for side, score in raw_breast_scores(results).items()}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from mammocast.detection.ensemble import SAME_LESION_IOU, Boxes, find_boxes
 from mammocast.detection.network import RetinaNet
 from mammocast.detection.preprocessing import Crop
 from mammocast.exams.breast import Brightness
+from mammocast.exams.frame import Frame
+from mammocast.exams.reading import read_frames
 from mammocast.exams.results import Box
 
 SENSITIVITY = 0.99
@@ -33,6 +36,16 @@ class Projection(NamedTuple):
         x, y = box.centre
         rows, columns = self.frames.shape
         return int(self.frames[min(int(y), rows - 1), min(int(x), columns - 1)])
+
+    def as_frame(self, crop: Crop) -> Frame:
+        """The same patches, from the stored values."""
+        mammogram, centre = crop.mammogram, crop.mammogram.frame
+        sources = crop.enlarged(self.frames, outside=centre.number)
+        stored, wanted = centre.stored.copy(), np.unique(self.frames)
+        upright = mammogram.orientation.upright
+        for frame in read_frames(mammogram.image, lambda number, _depth: number in wanted):
+            np.copyto(upright(stored), upright(frame.stored), where=sources == frame.number)
+        return replace(centre, stored=stored)
 
 
 ScoredSlice = tuple[int, Brightness, Boxes]

@@ -47,6 +47,16 @@ class Crop:
         rows, columns = self.mask.shape
         return resized(picture, self.rows, self.columns)[self.top :, self.left :][:rows, :columns]
 
+    def enlarged(self, labels: NDArray[np.int16], outside: int) -> NDArray[np.int16]:
+        """From the crop's pixels back to the upright picture's, without blending."""
+        whole = np.full((self.rows, self.columns), outside, labels.dtype)
+        whole[self.top :, self.left :][: labels.shape[0], : labels.shape[1]] = labels
+        ys, xs = (
+            (2 * np.arange(large) + 1) * small // (2 * large)
+            for small, large in zip(whole.shape, self.mammogram.picture.shape, strict=True)
+        )
+        return whole[np.ix_(ys, xs)]
+
     def box_from_stored(self, stored: Box) -> Box:
         upright = np.array(self.mammogram.orientation.box_to_upright(stored))
         return Box(*(upright * self._scale - self._offset).tolist())

@@ -9,13 +9,14 @@ import torch
 
 from mammocast.detection import validation
 from mammocast.detection.backbones import freeze_first_layers
-from mammocast.detection.examples import Example, short_hash
+from mammocast.detection.examples import Example
 from mammocast.detection.network import RetinaNet
 from mammocast.detection.settings import BoxSchedule, PatchSchedule, Preset, WeakSchedule
 from mammocast.detection.stage_boxes import BoxedPictures, BoxLoss
 from mammocast.detection.stage_patches import PatchClassifier, Patches
 from mammocast.detection.stage_weak import WeakLoss, WeakPictures, weakly_labelled
 from mammocast.errors import MammocastError
+from mammocast.files import short_hash
 from mammocast.nn.checkpoints import is_finished
 from mammocast.nn.training import Stage, run_stage
 from mammocast.nn.workers import Workers

@@ -11,9 +11,8 @@ from pydantic import TypeAdapter
 from mammocast.cohort.images import Split
 from mammocast.cohort.labelled import LabelledImage
 from mammocast.detection import validation
-from mammocast.detection.backbones import load_imagenet
 from mammocast.detection.committee import Committee, role_for
-from mammocast.detection.examples import Example, Pictures, boxed_slices, cached_examples, short_hash
+from mammocast.detection.examples import Example, Pictures, boxed_slices, cached_examples
 from mammocast.detection.msp import projection_of
 from mammocast.detection.network import RetinaNet
 from mammocast.detection.preprocessing import Crop
@@ -23,8 +22,9 @@ from mammocast.errors import MammocastError
 from mammocast.exams.breast import Brightness
 from mammocast.exams.exam import Skipped
 from mammocast.exams.mammogram import Mammogram
-from mammocast.files import write_text
+from mammocast.files import short_hash, write_text
 from mammocast.nn.card import Figure
+from mammocast.nn.imagenet import load_imagenet
 from mammocast.nn.workers import Workers
 
 _FIGURES = TypeAdapter(list[Figure])

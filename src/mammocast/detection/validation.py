@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +17,8 @@ from mammocast.exams.exam import Skipped
 from mammocast.exams.mammogram import load_mammogram
 from mammocast.exams.results import Box, ImageResult
 from mammocast.nn.card import Figure, OperatingPoint
-from mammocast.stats.bootstrap import Statistic, interval, share_statistic
-from mammocast.stats.estimate import UndefinedStatisticError
+from mammocast.nn.figures import measured
+from mammocast.stats.bootstrap import share_statistic
 from mammocast.stats.roc import auc, auc_statistic, threshold_at_specificity
 
 SPECIFICITY = 0.9
@@ -97,20 +96,11 @@ def accuracy(judged: Sequence[Judged]) -> Iterator[Figure]:
         for metric, cases in (("exam AUC", _exams(members)), ("image AUC", _images(members))):
             labels, scores, patients = cases
             if len(set(labels)) == 2:
-                yield _figure(metric, data, auc_statistic(labels, scores), patients)
+                yield measured(metric, data, auc_statistic(labels, scores), patients)
         if located := [one for one in members if one.hit is not None]:
             hits = np.array([one.hit for one in located])
             share = share_statistic(hits, np.ones_like(hits), "")
-            yield _figure("best box on the cancer", data, share, _images(located)[2])
-
-
-def _figure(metric: str, data: str, statistic: Statistic, patients: Sequence[str]) -> Figure:
-    """Too few patients leave a figure without an interval; they must not cost the trained model."""
-    low = high = None
-    with suppress(UndefinedStatisticError):
-        estimate = interval(statistic, clusters=patients)
-        low, high = estimate.low, estimate.high
-    return Figure(metric=metric, data=data, value=statistic.value(), low=low, high=high, n=len(patients))
+            yield measured("best box on the cancer", data, share, _images(located)[2])
 
 
 def _by_dataset(judged: Sequence[Judged]) -> dict[str, list[Judged]]:

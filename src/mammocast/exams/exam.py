@@ -35,9 +35,12 @@ class Kind(StrEnum):
     UNKNOWN = "unknown"
 
 
+# Written as in `Image.label`, and in its order.
+STANDARD_LABELS = tuple(f"{side} {view}" for side in Laterality for view in View)
+
+
 def missing_views(labels: Container[str]) -> list[str]:
-    """Which of the four standard views, written as in `Image.label`, are not among these."""
-    return [label for side in Laterality for view in View if (label := f"{side} {view}") not in labels]
+    return [label for label in STANDARD_LABELS if label not in labels]
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +135,11 @@ class Exam:
     skipped: tuple[Skipped, ...] = ()
     # A damaged file with no readable identity lies beside this exam's files and may be one of them.
     beside_unreadable_file: bool = False
+
+    def best_images_first(self) -> list[Image]:
+        """As risk prefers them: 2D exposures, then synthetic 2D, then volumes; of each, the latest."""
+        latest_first = self.images[::-1]
+        return sorted(latest_first, key=lambda image: (image.frames > 1, image.kind == Kind.SYNTHETIC))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,9 @@
 """Grouping files into exams, the same way in whatever order they come."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import date
 
 from mammocast.exams.exam import Archive, Exam, Identity, Image, Skipped
 
@@ -37,6 +38,11 @@ def group_exams(files: Iterable[Image | Skipped]) -> Archive:
         exams.append(Exam(_merged_identity([*images, *left_out]), images, tuple(left_out), beside_unreadable))
         skipped += left_out
     return Archive(tuple(exams), tuple(sorted(skipped, key=Skipped.sort_key)))
+
+
+def in_time_order(exams: Sequence[Identity]) -> list[int]:
+    """Positions, patient by patient and each one's earliest exam first."""
+    return sorted(range(len(exams)), key=lambda at: (exams[at].patient_id, exams[at].exam_date or date.min))
 
 
 def _without_copies(images: list[Image]) -> tuple[tuple[Image, ...], list[Skipped]]:

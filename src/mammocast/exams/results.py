@@ -1,7 +1,11 @@
 """What scoring gives: findings, image scores, risks and exam results."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from mammocast.exams.exam import Identity, Image, Skipped
 
@@ -46,12 +50,32 @@ class ImageResult:
 
 
 @dataclass(frozen=True, slots=True)
+class RiskView:
+    """A view's share in the exam's vector, and where in it the risk comes from.
+
+    `heat` covers the whole upright picture (chest wall on the left). 255 is the exam's hottest spot.
+    """
+
+    image: Image
+    weight: float
+    heat: NDArray[np.uint8] = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
 class Risk:
-    """`by_year[k]` is the calibrated probability of cancer within k + 1 years."""
+    """`by_year[k]` is the calibrated probability of cancer within k + 1 years.
+
+    `density` holds the predicted odds of BI-RADS a to d, if the model predicts it. `saliency` is the size of
+    the five-year risk's gradient for each risk factor. `priors` are the earlier exams that were used.
+    """
 
     by_year: tuple[float, ...]
     risk_factors_given: tuple[str, ...]
     exam_vector: tuple[float, ...] = field(repr=False)
+    views: tuple[RiskView, ...]
+    density: tuple[float, ...]
+    saliency: Mapping[str, float] = field(repr=False, hash=False)
+    priors: tuple[Identity, ...]
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,17 +24,25 @@ class Checkpoint:
         self._folder, self._network, self._optimiser = folder, network, optimiser
         self._best: dict[str, Tensor] = {}
         self.step, self.is_finished = 0, is_finished(folder)
+        self.rate_cuts = self.validations_without_gain = 0
         if (path := folder / (_FINISHED if self.is_finished else _RUNNING)).exists():
             self._restore(load_file(path))
 
     def keep_if_best(self, rating: float, step: int) -> None:
         """Of equals, the later wins."""
+        self.validations_without_gain += 1
         if not self._best or rating >= self._best["rating"].item():
+            self.validations_without_gain = 0
             self._best = {name: tensor.cpu().clone() for name, tensor in self._weights(step).items()}
             self._best["rating"] = torch.tensor(rating, dtype=torch.float64)
 
+    def go_back_and_cut_rate(self) -> None:
+        self._network.load_state_dict(under("network/", self._best))
+        self.rate_cuts, self.validations_without_gain = self.rate_cuts + 1, 0
+
     def save(self, step: int) -> None:
         tensors = self._weights(step) | {f"best/{name}": tensor for name, tensor in self._best.items()}
+        tensors["plateau"] = torch.tensor([self.rate_cuts, self.validations_without_gain])
         for index, state in self._optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser/{index}/{name}": tensor for name, tensor in state.items()}
         self._write(_RUNNING, tensors)
@@ -53,6 +61,8 @@ class Checkpoint:
     def _restore(self, tensors: Mapping[str, Tensor]) -> None:
         self.step, self._best = int(tensors["step"]), under("best/", tensors)
         self._network.load_state_dict(under("network/", tensors))
+        if "plateau" in tensors:
+            self.rate_cuts, self.validations_without_gain = tensors["plateau"].tolist()
         parameters = self._optimiser.param_groups[0]["params"]
         state: dict[int, dict[str, Tensor]] = defaultdict(dict)
         for key, tensor in under("optimiser/", tensors).items():

@@ -20,11 +20,22 @@ S = TypeVar("S", bound=Settings)
 
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
+# Within a risk model that takes tomosynthesis: the detector that projects its volumes.
+PROJECTOR_FOLDER = "projector"
 BUNDLED_MODELS = Path(__file__).parents[1] / "bundled"
 
 
 def installed_models_folder() -> Path:
     return platformdirs.user_data_path("mammocast", appauthor=False) / "models"
+
+
+def work_folder(out: Path) -> Path:
+    """Holds a training's cache, checkpoints and curves. It may be deleted once the model exists."""
+    return out.resolve().with_name(f"{out.resolve().name}.training")
+
+
+def projector_in(folder: Path) -> Path | None:
+    return folder / PROJECTOR_FOLDER if (folder / PROJECTOR_FOLDER).is_dir() else None
 
 
 def named_models() -> dict[str, Path]:
@@ -77,11 +88,17 @@ def load_weights(network: "torch.nn.Module", folder: Path, card: ModelCard) -> N
         raise MammocastError(f"{path} does not fit its card's architecture: {str(error)[:300]}") from None
 
 
-def save_model(folder: Path, card: ModelCard, weights: "Mapping[str, torch.Tensor] | Path") -> ModelCard:
+def save_model(
+    folder: Path, card: ModelCard, weights: "Mapping[str, torch.Tensor] | Path", projector: Path | None = None
+) -> ModelCard:
     """Write a new folder, whole or not at all. `weights` may be another model's weights file."""
     require_new_folder(folder)
     with atomic_path(folder.resolve()) as draft:
         draft.mkdir()
+        if projector:
+            (draft / PROJECTOR_FOLDER).mkdir()
+            for name in (CARD_FILE, WEIGHTS_FILE):
+                shutil.copyfile(projector / name, draft / PROJECTOR_FOLDER / name)
         if isinstance(weights, Path):
             shutil.copyfile(weights, draft / WEIGHTS_FILE)
         else:

@@ -48,12 +48,15 @@ class Block(nn.Module):
 
 
 class ResNet(nn.Module):
-    """Returns the maps of its four stages, at strides 4, 8, 16 and 32."""
+    """Returns the maps of its stages, at strides 4, 8, 16 and 32."""
 
-    def __init__(self, depth: Depth) -> None:
+    def __init__(self, depth: Depth, stages: int = 4) -> None:
         super().__init__()
         bottleneck = depth == 50
-        self.widths = [width * (_BOTTLENECK_EXPANSION if bottleneck else 1) for width in (64, 128, 256, 512)]
+        self.widths = [
+            64 * 2**stage * (_BOTTLENECK_EXPANSION if bottleneck else 1) for stage in range(stages)
+        ]
+        self.stride = 2 ** (stages + 1)
         self.stem = ConvNorm(1, 64, 7, 2)
         self.stages = nn.ModuleList(
             nn.Sequential(
@@ -68,6 +71,11 @@ class ResNet(nn.Module):
         for stage in self.stages:
             maps.append(stage(maps[-1]))
         return maps[1:]
+
+    def imagenet_weights(self, timm_name: str) -> dict[str, Tensor]:
+        import timm
+
+        return self.weights_from_torchvision(timm.create_model(timm_name, True).state_dict())
 
     def weights_from_torchvision(self, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Our state from tensors with torchvision's names. A missing one raises KeyError.

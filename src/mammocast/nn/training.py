@@ -2,9 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,9 @@ class Stage:
 
     The weights kept are those that `validate` rates highest, or without it the last. With `may_keep_start`,
     the weights that the stage began with compete too.
+
+    A step has a batch and an update for each of `turns`, whose keywords go to the network. `pieces` splits a
+    batch that is too large for memory; the pieces' losses must add up to the batch's.
     """
 
     name: str
@@ -36,17 +41,20 @@ class Stage:
     schedule: Schedule
     validate: Callable[[], float] | None = None
     may_keep_start: bool = False
+    turns: Sequence[Mapping[str, Any]] = ({},)
+    pieces: Callable[[Any], Sequence[Any]] | None = None
 
 
 class _Batches(Dataset[Any]):
-    """A step's batch depends on the seed, the process, the stage and the step alone."""
+    """A step's batches and dropout depend on the seed, the process, the stage and the step alone."""
 
     def __init__(self, stage: Stage, seed: int, rank: int) -> None:
         self._draw, self._size = stage.draw_batch, stage.schedule.batch_size
-        self._seed = (seed, rank, *stage.name.encode())
+        self._seed, self._turns = (seed, rank, *stage.name.encode()), stage.turns
 
     def __getitem__(self, step: int) -> Any:
-        return self._draw(np.random.default_rng([*self._seed, step]), self._size)
+        rng = np.random.default_rng([*self._seed, step])
+        return [self._draw(rng, self._size) for _ in self._turns], int(rng.integers(2**62))
 
 
 def run_stage(stage: Stage, folder: Path, workers: Workers, seed: int) -> int:
@@ -57,20 +65,42 @@ def run_stage(stage: Stage, folder: Path, workers: Workers, seed: int) -> int:
     schedule, fabric = stage.schedule, workers.fabric
     stage.network.to(workers.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     trained = [parameter for parameter in stage.network.parameters() if parameter.requires_grad]
-    adam = torch.optim.AdamW(trained, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
+    kind = torch.optim.Adam if schedule.decay_as_l2_penalty else torch.optim.AdamW
+    adam = kind(trained, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
     checkpoint = Checkpoint(folder, stage.network, adam)
     fabric.barrier()  # all have read the checkpoint before any replaces it
     if checkpoint.is_finished:
         return checkpoint.step
     network, optimiser = fabric.setup(stage.network, adam)
     logger = TensorBoardLogger(folder, name="", version="", default_hp_metric=False)
+    recent: dict[str, list[float]] = defaultdict(list)
 
     def validate(step: int) -> None:
         if stage.validate:
             stage.network.eval()
             logger.log_metrics({"validation": (rating := stage.validate())}, step)
             checkpoint.keep_if_best(rating, step)
+            if checkpoint.validations_without_gain == schedule.patience:
+                checkpoint.go_back_and_cut_rate()
         network.train()
+
+    def update(batch: Any, turn: Mapping[str, Any], step: int) -> None:
+        totals: dict[str, float] = defaultdict(float)
+        optimiser.zero_grad()
+        for piece in stage.pieces(batch) if stage.pieces else [batch]:
+            losses = network(fabric.to_device(piece), **turn)
+            fabric.backward(torch.stack(list(losses.values())).sum())
+            for name, loss in losses.items():
+                totals[name] += loss.item()
+        if not math.isfinite(sum(totals.values())):
+            raise MammocastError(
+                f"Training diverged at step {step} of {stage.name}. Lower its learning_rate."
+            )
+        if schedule.max_gradient_norm:
+            fabric.clip_gradients(network, optimiser, max_norm=schedule.max_gradient_norm)
+        optimiser.step()
+        for name, total in totals.items():
+            recent[name].append(total)
 
     network.train()
     if stage.may_keep_start and not checkpoint.step:
@@ -83,23 +113,15 @@ def run_stage(stage: Stage, folder: Path, workers: Workers, seed: int) -> int:
         num_workers=0 if workers.device.type == "cpu" else 4,  # on a CPU the network needs every core
     )
     saved_at = time.monotonic()
-    recent: list[dict[str, float]] = []
-    for step, batch in enumerate(workers.progress(batches, stage.name, len(steps)), steps.start + 1):
-        adam.param_groups[0]["lr"] = schedule.rate_at(step - 1)
-        losses = network(fabric.to_device(batch))
-        recent.append({name: loss.item() for name, loss in losses.items()})
-        if not math.isfinite(sum(recent[-1].values())):
-            raise MammocastError(
-                f"Training diverged at step {step} of {stage.name}. Lower its learning_rate."
-            )
-        optimiser.zero_grad()
-        fabric.backward(torch.stack(list(losses.values())).sum())
-        if schedule.max_gradient_norm:
-            fabric.clip_gradients(network, optimiser, max_norm=schedule.max_gradient_norm)
-        optimiser.step()
-
+    for step, (drawn, dropout_seed) in enumerate(
+        workers.progress(batches, stage.name, len(steps)), steps.start + 1
+    ):
+        torch.manual_seed(dropout_seed)
+        adam.param_groups[0]["lr"] = schedule.rate_at(step - 1) / 10**checkpoint.rate_cuts
+        for batch, turn in zip(drawn, stage.turns, strict=True):
+            update(batch, turn, step)
         if step == schedule.steps or step % _STEPS_BETWEEN_LOGS == 0:
-            logger.log_metrics({name: np.mean([one[name] for one in recent]).item() for name in losses}, step)
+            logger.log_metrics({name: fmean(losses) for name, losses in recent.items()}, step)
             recent.clear()
         if step == schedule.steps or step % (schedule.validate_every or schedule.steps) == 0:
             validate(step)

@@ -21,8 +21,15 @@ _PATIENCE = timedelta(days=2)
 
 
 class Workers:
+    """`has_idle_weights` says that a batch may leave some weights without a gradient."""
+
     def __init__(
-        self, device: torch.device, progress: Progress = silent, precision: Precision = "32-true"
+        self,
+        device: torch.device,
+        progress: Progress = silent,
+        precision: Precision = "32-true",
+        *,
+        has_idle_weights: bool = False,
     ) -> None:
         count, on_this_machine = (int(os.environ.get(name, 1)) for name in ("WORLD_SIZE", "LOCAL_WORLD_SIZE"))
         layout: dict[str, Any] = {
@@ -33,7 +40,7 @@ class Workers:
             layout = {
                 "devices": on_this_machine,
                 "num_nodes": count // on_this_machine,
-                "strategy": DDPStrategy(timeout=_PATIENCE),
+                "strategy": DDPStrategy(timeout=_PATIENCE, find_unused_parameters=has_idle_weights),
             }
         self.fabric = Fabric(accelerator=device.type, precision=precision, **layout)
         self.fabric.launch()

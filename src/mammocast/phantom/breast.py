@@ -1,6 +1,7 @@
 """A synthetic breast, as a processed digital mammogram with the chest wall on the left."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy import ndimage
@@ -12,6 +13,7 @@ from mammocast.phantom.texture import Field, noise, ramp, strands
 
 DETECTOR_HEIGHT_MM, DETECTOR_WIDTH_MM = 240, 185
 _NIPPLE_MM = 5
+_MARKER_MM = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +50,12 @@ class Outline:
         self._skin = edge * 0.16 * np.exp(-(((self._under_skin_mm - 0.7) / 0.9) ** 2))
         self._nipple = 0.3 * ramp(np.hypot(x * 1.2, y), _NIPPLE_MM, _NIPPLE_MM - 2)
 
+    def parenchyma(self) -> "Parenchyma":
+        x, y = self._from_nipple
+        return Parenchyma(self._rng, x, y, self._anatomy.depth_mm, self._under_skin_mm, self.pixel_mm)
+
     def tissue(self) -> Field:
-        return _tissue(self._rng, self._anatomy, *self._from_nipple, self._under_skin_mm, self.pixel_mm)
+        return self.parenchyma().density(self._anatomy.glandularity)
 
     def muscle(self) -> Field:
         if self._view == View.CC:
@@ -69,6 +75,8 @@ class Outline:
         grain = 0.008 * self._rng.standard_normal(seen.shape, np.float32) * (seen > 0)
         picture = np.zeros(self.shape, np.float32)
         picture[:, : seen.shape[1]] = np.clip(np.tanh(1.1 * seen) + grain, 0, 1)
+        side = round(_MARKER_MM / self.pixel_mm)
+        picture[side : 2 * side, -2 * side : -side] = 1  # a lead marker, which fixes the brightest value
         return picture
 
 
@@ -96,29 +104,50 @@ def _skin_line(below_nipple_mm: Field, depth: float, half_width: float, view: Vi
     return np.where(below_nipple_mm < 0, upper, np.maximum(depth * dome(0.72 * half_width, 0.45), fold))
 
 
-def _tissue(
-    rng: np.random.Generator, anatomy: Anatomy, x: Field, y: Field, under_skin_mm: Field, pixel_mm: float
-) -> Field:
-    """`x` and `y` are millimetres from the nipple, towards which ducts and ligaments converge."""
+class Parenchyma:
+    """One breast's pattern, which stays as its glands grow or shrink.
 
-    def field(coarsest_mm: float, finest_mm: float, slope: float = 3) -> Field:
-        return noise(rng, x.shape, pixel_mm, coarsest_mm, finest_mm, slope)
+    `x` and `y` are millimetres from the nipple, towards which ducts and ligaments converge.
+    """
 
-    distance, angle = np.hypot(x - 12, y), np.arctan2(y, 12 - x)
-    polar = [angle * 330 + 600 + 7 * field(30, 12), distance * 0.9 + 2 * field(20, 8)]
-    ducts = ndimage.map_coordinates(noise(rng, (1200, 256), 1, 14, 3.5), polar, order=1, mode="mirror")
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        x: Field,
+        y: Field,
+        depth_mm: float,
+        under_skin_mm: Field,
+        pixel_mm: float,
+    ) -> None:
+        def field(coarsest_mm: float, finest_mm: float) -> Field:
+            return noise(rng, x.shape, pixel_mm, coarsest_mm, finest_mm)
 
-    cone = ramp(distance / anatomy.depth_mm, 0.75 + 0.4 * anatomy.glandularity, 0.3) * ramp(
-        under_skin_mm, 3, 22
-    )
-    lumps = 0.75 * field(22, 0.9) + 0.45 * ducts
-    gland = cone * ramp(lumps + 2.4 * cone * anatomy.glandularity, -0.9, 3.2)
-    ligaments = sum(
-        strands(field(size, size / 2.2), 13) * ramp(field(25, 10), -0.4, 1.6) for size in (16, 22, 30)
-    )
-    vessels = strands(field(110, 45), 26) * ramp(field(90, 40), 0, 1)
-    fat = 0.25 + 0.016 * field(25, 0.5) + 0.035 * ramp(ducts, 0, 2.2)
-    return fat + 0.46 * gland + 0.045 * ligaments + 0.07 * vessels
+        distance, angle = np.hypot(x - 12, y), np.arctan2(y, 12 - x)
+        around, along = rng.uniform(0, _duct_pattern().shape)
+        polar = [angle * 330 + around + 7 * field(30, 12), distance * 0.9 + along + 2 * field(20, 8)]
+        ducts = ndimage.map_coordinates(_duct_pattern(), polar, order=1, mode="grid-wrap")
+        self._reach, self._inside = distance / depth_mm, ramp(under_skin_mm, 3, 22)
+        self._lumps = 0.75 * field(22, 0.9) + 0.45 * ducts
+        ligaments = sum(
+            strands(field(size, size / 2.2), 13) * ramp(field(25, 10), -0.4, 1.6) for size in (16, 22, 30)
+        )
+        vessels = strands(field(110, 45), 26) * ramp(field(90, 40), 0, 1)
+        fat = 0.25 + 0.016 * field(25, 0.5) + 0.035 * ramp(ducts, 0, 2.2)
+        self._without_glands = fat + 0.045 * ligaments + 0.07 * vessels
+        mottle = np.tanh(noise(rng, x.shape, pixel_mm, 12, 8, slope=0))
+        self._nodules = mottle * ramp(self._reach, 0.8, 0.55) * self._inside
+
+    def density(self, glandularity: float, nodularity: float = 0) -> Field:
+        """Both run from 0 to 1. Nodules mottle the tissue, and leave its mean as it is."""
+        cone = ramp(self._reach, 0.75 + 0.4 * glandularity, 0.3) * self._inside
+        gland = cone * ramp(self._lumps + 2.4 * cone * glandularity, -0.9, 3.2)
+        return self._without_glands + 0.46 * gland + 0.12 * nodularity * self._nodules
+
+
+@cache
+def _duct_pattern() -> Field:
+    """Each breast takes its own part of it."""
+    return noise(np.random.default_rng(0), (2048, 1024), 1, 14, 3.5)
 
 
 def _pectoral_muscle(

@@ -29,6 +29,7 @@ class Study:
     day: date
     age_years: int
     recipe: str
+    device: str = "Phantom"
 
     def uid_for(self, *parts: str) -> uid.UID:
         return uid.generate_uid(entropy_srcs=[PHANTOM_CREATOR, self.recipe, self.patient_id, *parts])
@@ -119,7 +120,7 @@ def _image(
         "AccessionNumber": study.uid_for("accession")[-12:],
         **{"StudyDate": day, "StudyTime": "090000", "ContentDate": day, "ContentTime": _time(number)},
         **{"StudyID": "1", "SeriesNumber": number, "InstanceNumber": 1},
-        **{"Modality": "MG", "Manufacturer": "mammocast", "ManufacturerModelName": "Phantom"},
+        **{"Modality": "MG", "Manufacturer": "mammocast", "ManufacturerModelName": study.device},
         "SeriesDescription": f"{side} {view}",
         "BodyPartExamined": "BREAST",
         "ViewCodeSequence": [view_code],

@@ -1,5 +1,7 @@
 """Pictures for the report, hung as radiologists hang them: chest walls back to back."""
 
+import base64
+import io
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,10 +15,12 @@ from mammocast.exams.breast import Brightness, resized
 from mammocast.exams.exam import Laterality
 from mammocast.exams.frame import Frame
 from mammocast.exams.mammogram import Mammogram
-from mammocast.exams.results import Box, Finding, ImageResult
+from mammocast.exams.results import Box, Finding, ImageResult, RiskView
 
 _MAX_SIDE_PIXELS = 1600
 _MAX_SLICE_SIDE_PIXELS = 1200
+# Red, green, blue and opacity, from cold to hot. Unlike the colours of boxes.
+_RISK_COLOURS = ((130, 215, 255), (40, 40, 90), (220, 170, 120), (0, 80, 165))
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +36,8 @@ class HungImage:
     columns: int
     frame: int
     boxes: tuple[tuple[Box, Finding], ...]
+    risk_map: str = ""
+    risk_weight: float = 0
 
 
 def hang(mammogram: Mammogram, result: ImageResult, stem: Path) -> HungImage:
@@ -53,6 +59,17 @@ def hang(mammogram: Mammogram, result: ImageResult, stem: Path) -> HungImage:
     first = result.findings[0].frame if result.findings else mammogram.frame.number
     boxes = tuple((orientation.box_to_upright(one.box), one) for one in result.findings)
     return HungImage(result, {number: name for _, number, name in sorted(saved)}, rows, columns, first, boxes)
+
+
+def with_risk_map(hung: HungImage, view: RiskView) -> HungImage:
+    """A colour layer that is clear where nothing raised the risk. The browser enlarges it smoothly."""
+    heat = view.heat[:, :: -1 if view.image.laterality == Laterality.RIGHT else 1]
+    levels = np.arange(256)
+    palette = np.stack([np.interp(levels, (0, 110, 255), stops) for stops in _RISK_COLOURS], axis=1)
+    png = io.BytesIO()
+    PIL.Image.fromarray(palette.astype(np.uint8)[heat]).save(png, "PNG")
+    address = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+    return replace(hung, risk_map=address, risk_weight=view.weight)
 
 
 def _scored_slices_first(mammogram: Mammogram) -> Iterator[tuple[Frame, Brightness]]:

@@ -9,7 +9,7 @@ from mammocast.exams.mammogram import Mammogram
 from mammocast.exams.results import ExamResult, ImageResult
 from mammocast.files import write_text
 from mammocast.nn.card import ModelCard
-from mammocast.reports.hanging import HungImage, hang
+from mammocast.reports.hanging import HungImage, hang, with_risk_map
 from mammocast.reports.pages import environment
 
 INDEX_PAGE = "report.html"
@@ -42,6 +42,8 @@ class Report:
         self._hung[result.image] = hang(mammogram, result, self._folder / PAGES_FOLDER / name)
 
     def add_exam(self, exam: ExamResult) -> None:
+        for view in exam.risk.views if exam.risk else ():
+            self._hung[view.image] = with_risk_map(self._hung[view.image], view)
         # A view's most suspicious image is hung; its others go below.
         images = [
             self._hung[result.image] for result in sorted(exam.images, key=lambda one: -(one.score or 0))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mammocast.exams.exam import Skipped
+from mammocast.exams.exam import STANDARD_LABELS, Skipped
 from mammocast.exams.results import Box, ExamResult
 from mammocast.files import atomic_path, write_csv
 
@@ -13,6 +13,7 @@ EXAM_SCORES = "exam_scores.csv"
 IMAGE_SCORES = "image_scores.csv"
 FINDINGS = "findings.csv"
 SKIPPED = "skipped.csv"
+RISK_EXPLANATIONS = "risk_explanations.csv"
 VECTORS = "vectors.npz"
 RISK_COLUMNS = tuple(f"risk_{year}y" for year in range(1, 6))
 
@@ -69,6 +70,27 @@ def write_results(folder: Path, exams: Sequence[ExamResult]) -> None:
 def write_skipped(folder: Path, skipped: Iterable[Skipped]) -> None:
     write_csv(
         folder / SKIPPED, ("file_path", "reason"), ((file.source.name, file.reason) for file in skipped)
+    )
+
+
+def write_risk_explanations(folder: Path, exams: Sequence[ExamResult], factors: Sequence[str]) -> None:
+    write_csv(
+        folder / RISK_EXPLANATIONS,
+        (
+            *("patient_id", "exam_id", "priors_used"),
+            *(f"weight_{label.replace(' ', '_').lower()}" for label in STANDARD_LABELS),
+            *(f"density_{grade}" for grade in "abcd"),
+            *(f"saliency_{name}" for name in factors),
+        ),
+        (
+            (
+                *(*_ids(exam), len(risk.priors), *(view.weight for view in risk.views)),
+                *(risk.density or [None] * 4),
+                *(risk.saliency[name] for name in factors),
+            )
+            for exam in exams
+            if (risk := exam.risk)
+        ),
     )
 
 

@@ -1,6 +1,7 @@
 """Mirai's 34 risk factors as blocks of numbers, encoded as in its training."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 
 from mammocast.cohort.risk_factors import EVENTS, RELATIVES, Race, RiskFactors
 
@@ -54,6 +55,13 @@ def encode(factors: RiskFactors) -> dict[str, Block]:
         **_hormone_therapy(factors),
     }
     return {name: _block(name, values[name]) for name in _ORDER if values.get(name) is not None}
+
+
+def side_by_side(factors: RiskFactors | None, names: Sequence[str]) -> tuple[list[float], list[bool]]:
+    """The named blocks as one vector, with zeros for what is unknown; and which of them are known."""
+    blocks = encode(factors) if factors else {}
+    values = [value for name in names for value in blocks.get(name, (0.0,) * FACTOR_WIDTHS[name])]
+    return values, [name in blocks for name in names]
 
 
 def _block(name: str, value: object) -> Block:

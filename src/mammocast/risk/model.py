@@ -1,95 +1,125 @@
-"""A trained risk model: four views in, five calibrated risks out."""
+"""A trained risk model: four views in, five calibrated risks and their explanation out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import torch
+from torch import Tensor
 
 from mammocast.cohort.risk_factors import RiskFactors
 from mammocast.errors import MammocastError
-from mammocast.exams.exam import Image
-from mammocast.exams.mammogram import Mammogram
-from mammocast.exams.results import Risk
+from mammocast.exams.exam import Identity
+from mammocast.exams.results import Risk, RiskView
 from mammocast.nn.card import ModelCard
 from mammocast.nn.folder import load_weights, parse_settings, read_card
 from mammocast.nn.resnet import prepare_for_scoring
-from mammocast.risk.factors import encode
-from mammocast.risk.network import SIDE_INDEX, VIEW_INDEX, RiskNetwork
-from mammocast.risk.preprocessing import Pixels16, resized_and_aligned, windowed
-from mammocast.risk.settings import Architecture, Preprocessing
+from mammocast.risk.explanation import EncodedView, risk_maps
+from mammocast.risk.factors import side_by_side
+from mammocast.risk.network import Context, RiskNetwork
+from mammocast.risk.preprocessing import standardised
+from mammocast.risk.priors import History, Prior
+from mammocast.risk.settings import Architecture, Method, Preprocessing
+from mammocast.risk.views import PreparedView, Projector, ViewReader
+
+_LOGIT_NUDGE = 1e-3
 
 
-@dataclass(frozen=True, slots=True)
-class PreparedView:
-    image: Image
-    pixels: Pixels16
-
-
-def empty_network(architecture: Architecture) -> RiskNetwork:
+def empty_network(architecture: Architecture, dropout: float = 0) -> RiskNetwork:
     """Without memory or random weights, for weights that are about to be assigned."""
     with torch.device("meta"):
-        return RiskNetwork(architecture)
+        return RiskNetwork(architecture, dropout)
 
 
 class RiskModel:
     """Keep one and reuse it; scoring changes nothing in it."""
 
-    def __init__(self, card: ModelCard, network: RiskNetwork, device: torch.device) -> None:
+    def __init__(
+        self, card: ModelCard, network: RiskNetwork, device: torch.device, projector: Projector | None = None
+    ) -> None:
         if card.calibration is None:
             raise MammocastError(f"The card of {card.name} has no calibration, so its outputs are not risks.")
         prepare_for_scoring(network, device)
-        self.card = card
-        self.risk_factors = Architecture.model_validate(card.architecture).risk_factors
+        self.card, self.architecture = card, Architecture.model_validate(card.architecture)
+        self.reader = ViewReader(Preprocessing.model_validate(card.preprocessing), card.refusal, projector)
         self._network, self._device, self._calibration = network, device, card.calibration
-        self._preprocessing = Preprocessing.model_validate(card.preprocessing)
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device) -> "RiskModel":
+    def load(cls, folder: Path, device: torch.device, projector: Projector | None = None) -> "RiskModel":
         card = read_card(folder)
         parse_settings(Preprocessing, card.preprocessing, folder)
         network = empty_network(parse_settings(Architecture, card.architecture, folder))
         load_weights(network, folder, card)
-        return cls(card, network, device)
+        return cls(card, network, device, projector)
 
     @classmethod
     def from_weights(
-        cls, card: ModelCard, weights: Mapping[str, torch.Tensor], device: torch.device
+        cls, card: ModelCard, weights: Mapping[str, Tensor], device: torch.device
     ) -> "RiskModel":
         network = empty_network(Architecture.model_validate(card.architecture))
         network.load_state_dict(weights, assign=True)
         return cls(card, network, device)
 
-    def prepare(self, mammogram: Mammogram) -> PreparedView:
-        """Raises `UnusableImageError` for a picture that would give a meaningless risk."""
-        self.card.require_suitable(mammogram.image)
-        # Left and right are settled after resizing, by the model's own rule.
-        pixels = replace(mammogram.orientation, mirror=False).upright(
-            windowed(mammogram.image, mammogram.frame)
-        )
-        return PreparedView(mammogram.image, resized_and_aligned(pixels, self._preprocessing))
+    def new_history(self) -> History[Tensor]:
+        return History(self.architecture.max_priors)
 
-    @torch.inference_mode()
-    def score(self, views: Sequence[PreparedView], factors: RiskFactors | None = None) -> Risk:
-        def batch_of_one(values: Sequence[float]) -> torch.Tensor:
-            return torch.tensor([values], device=self._device)
+    def lacks_risk_factors(self, factors: RiskFactors | None) -> bool:
+        """Hybrid DL cannot predict them."""
+        known = side_by_side(factors, self.architecture.risk_factors)[1]
+        return self.architecture.method == Method.HYBRID and not any(known)
 
-        blocks = encode(factors) if factors else {}
-        given = {name: batch_of_one(blocks[name]) for name in self.risk_factors if name in blocks}
-        outputs = self._network.aggregator(
-            torch.stack([self._features(view.pixels) for view in views], dim=1),
-            batch_of_one([VIEW_INDEX[view.image.view] for view in views]),
-            batch_of_one([SIDE_INDEX[view.image.laterality] for view in views]),
-            given,
-        )
+    @torch.no_grad()
+    def encode(self, view: PreparedView) -> EncodedView:
+        """One view at a time: four at once are no faster on a CPU, and need four times the memory."""
+        picture = standardised(view.pixels[None], self.reader.preprocessing).to(self._device)
+        return EncodedView.of(self._network.encoder(picture)[-1][0])
+
+    def score(
+        self,
+        views: Sequence[PreparedView],
+        factors: RiskFactors | None = None,
+        *,
+        history: History[Tensor] | None = None,
+        identity: Identity | None = None,
+    ) -> Risk:
+        """`views` are in the order of `STANDARD_LABELS`. `history` gives the priors, and gains this exam."""
+        encoded = [self.encode(view) for view in views]
+        features = torch.stack([one.features for one in encoded])
+        priors = history.add(identity, features) if history and identity else []
+        return self.aggregate(views, encoded, factors, priors)
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def aggregate(
+        self,
+        views: Sequence[PreparedView],
+        encoded: Sequence[EncodedView],
+        factors: RiskFactors | None,
+        priors: Sequence[Prior[Tensor]],
+    ) -> Risk:
+        names, head = self.architecture.risk_factors, self._network.aggregator
+        values, is_given = side_by_side(factors, names)
+        parts = [0, *(prior.years_ago for prior in priors)], values, is_given
+        context = Context(*(torch.tensor([part], device=self._device) for part in parts))
+        features = torch.stack([one.features for one in encoded]).requires_grad_()
+        outputs = head(torch.stack([features, *(prior.content for prior in priors)])[None], context)
         if not outputs.logits.isfinite().all():
             raise MammocastError(f"{self.card.name} gave no finite risk. Its weights are faulty.")
-        risks = self._calibration.apply(outputs.logits[0].sigmoid().tolist())
-        return Risk(tuple(risks.tolist()), tuple(given), tuple(outputs.exam_vectors[0].tolist()))
+        by_feature, by_joint = torch.autograd.grad(outputs.logits[0, -1], (features, outputs.joint))
 
-    def _features(self, pixels: Pixels16) -> torch.Tensor:
-        """One view at a time: four at once are no faster on a CPU, and need four times the memory."""
-        picture = torch.from_numpy(np.ascontiguousarray(pixels, np.float32)).to(self._device)
-        picture.sub_(self._preprocessing.mean).div_(self._preprocessing.standard_deviation)
-        return self._network.encode(picture[None, None])
+        logits = outputs.logits[0].detach().cpu().double()
+        risks, nudged = self._calibration.apply(
+            torch.stack([logits, logits + _LOGIT_NUDGE]).sigmoid().numpy()
+        )
+        by_joint = by_joint[0] * float(nudged[-1] - risks[-1]) / _LOGIT_NUDGE
+        blocks = by_joint.split([outputs.exam_vectors.shape[1], *head.widths.values()])[1:]
+        density = head.factor_logits(outputs.exam_vectors[0].detach()).get("density")
+        heats = risk_maps(views, encoded, by_feature, self._network.encoder.stride)
+        return Risk(
+            by_year=tuple(risks.tolist()),
+            risk_factors_given=tuple(name for name, given in zip(names, is_given, strict=True) if given),
+            exam_vector=tuple(outputs.exam_vectors[0].tolist()),
+            views=tuple(map(RiskView, (one.image for one in views), outputs.view_weights[0].tolist(), heats)),
+            density=() if density is None else tuple(density.softmax(0).tolist()),
+            saliency={name: block.norm().item() for name, block in zip(names, blocks, strict=True)},
+            priors=tuple(prior.identity for prior in priors),
+        )

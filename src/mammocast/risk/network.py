@@ -1,25 +1,35 @@
 """Mirai's network: an image encoder, a transformer over the views, risk-factor heads and hazards."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from mammocast.exams.exam import Laterality, View
 from mammocast.nn.resnet import ResNet
 from mammocast.risk.factors import FACTOR_WIDTHS
-from mammocast.risk.settings import YEARS, Architecture
+from mammocast.risk.settings import OLDEST_PRIOR_YEARS, YEARS, Architecture, Method
 
-VIEW_INDEX = {View.CC: 0, View.MLO: 1}
-SIDE_INDEX = {Laterality.RIGHT: 0, Laterality.LEFT: 1}
+VIEWS = 4
+NO_EXAM = OLDEST_PRIOR_YEARS + 1
+# For views in the order of `STANDARD_LABELS`: CC is 0 and MLO 1; right is 0 and left 1.
+_VIEW_INDEX, _SIDE_INDEX = [0, 1, 0, 1], [1, 1, 0, 0]
 _EMBEDDING_WIDTH = 32
+
+
+class Context(NamedTuple):
+    """What goes with features of the shape (exam, visit, view, feature). Visit 0 is the exam itself."""
+
+    years_ago: Tensor  # exam, visit; NO_EXAM pads
+    factors: Tensor  # exam, the blocks side by side
+    is_given: Tensor  # exam, factor
 
 
 class RiskOutputs(NamedTuple):
     logits: Tensor  # exam, year
     exam_vectors: Tensor  # exam, width
-    predicted_factors: dict[str, Tensor]  # exam, block
+    joint: Tensor  # exam, width and the factors' blocks: what the hazard layer sees
+    view_vectors: Tensor  # exam, view, width
+    view_weights: Tensor  # exam, view
 
 
 def _embedding_table(rows: int) -> nn.Parameter:
@@ -32,14 +42,16 @@ class ViewConditioning(nn.Module):
     def __init__(self, features: int, width: int) -> None:
         super().__init__()
         self.projection = nn.Linear(features, width)
-        self.views, self.times, self.sides = _embedding_table(3), _embedding_table(11), _embedding_table(3)
+        self.views, self.times, self.sides = map(_embedding_table, (3, NO_EXAM + 1, 3))
         self.scale = nn.Linear(3 * _EMBEDDING_WIDTH, width)
         self.shift = nn.Linear(3 * _EMBEDDING_WIDTH, width)
+        # All views start alike, so that what is learnt from one holds for the others.
+        nn.init.zeros_(self.scale.weight)
+        nn.init.ones_(self.scale.bias)
 
-    def forward(self, features: Tensor, views: Tensor, sides: Tensor) -> Tensor:
-        position = torch.cat(
-            [self.views[views], self.times[torch.zeros_like(views)], self.sides[sides]], dim=-1
-        )
+    def forward(self, features: Tensor, years_ago: Tensor) -> Tensor:
+        parts = self.views[_VIEW_INDEX], self.times[years_ago][:, :, None], self.sides[_SIDE_INDEX]
+        position = torch.cat(torch.broadcast_tensors(*parts), dim=-1)
         return self.scale(position) * self.projection(features) + self.shift(position)
 
 
@@ -55,53 +67,104 @@ class AdditiveHazard(nn.Module):
         return self.base(joint) + self.yearly(joint).relu().cumsum(dim=-1)
 
 
-class Aggregator(nn.Module):
-    def __init__(self, features: int, architecture: Architecture) -> None:
+class RiskHead(nn.Module):
+    """From a vector and the risk factors to five logits. Factors that are not given are predicted."""
+
+    def __init__(self, width: int, architecture: Architecture, dropout: float) -> None:
         super().__init__()
-        width, factors = architecture.width, architecture.risk_factors
+        self.widths = {name: FACTOR_WIDTHS[name] for name in architecture.risk_factors}
+        predicted = self.widths if architecture.method == Method.MIRAI else {}
+        self.factor_heads = nn.ModuleDict(
+            {f"{name}_head": nn.Linear(width, size) for name, size in predicted.items()}
+        )
+        inputs = width + sum(self.widths.values())
+        self.hazard = nn.Linear(inputs, YEARS) if architecture.independent_years else AdditiveHazard(inputs)
+        self.dropout = nn.Dropout(dropout)
+
+    def factor_logits(self, vectors: Tensor) -> dict[str, Tensor]:
+        return {key.removesuffix("_head"): head(vectors) for key, head in self.factor_heads.items()}
+
+    def hazards(self, vectors: Tensor, context: Context) -> tuple[Tensor, Tensor]:
+        """The logits, and the joint vectors that they came from."""
+        blocks = list(context.factors.split(list(self.widths.values()), dim=1)) if self.widths else []
+        for at, logits in enumerate(self.factor_logits(vectors).values()):
+            predicted = logits.softmax(-1) if logits.shape[-1] > 1 else logits.sigmoid()
+            blocks[at] = torch.where(context.is_given[:, at, None], blocks[at], predicted)
+        joint = torch.cat([self.dropout(vectors), *blocks], dim=-1).relu()
+        return self.hazard(joint), joint
+
+
+class ViewByView(RiskHead):
+    """Phase 1's head, and the paper's baselines. An exam has the risk of its riskiest view."""
+
+    def forward(self, features: Tensor, context: Context) -> RiskOutputs:
+        views = features[:, 0]
+        worst = torch.stack([self.hazards(view, context)[0][:, -1] for view in views.unbind(1)]).argmax(0)
+        weights = nn.functional.one_hot(worst, views.shape[1]).to(views.dtype)
+        vectors = (views * weights[..., None]).sum(dim=1)
+        logits, joint = self.hazards(vectors, context)
+        return RiskOutputs(logits, vectors, joint, views, weights)
+
+
+class Standardiser(nn.Module):
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.mean, self.spread = nn.Buffer(torch.zeros(features)), nn.Buffer(torch.ones(features))
+
+    def fit(self, features: Tensor) -> None:
+        spread, mean = torch.std_mean(features.flatten(0, -2), dim=0)
+        self.mean.copy_(mean)
+        self.spread.copy_(spread + 0.1 * spread.mean())  # a feature that hardly ever fires is not blown up
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (features - self.mean) / self.spread
+
+
+class Aggregator(RiskHead):
+    def __init__(self, features: int, architecture: Architecture, dropout: float) -> None:
+        super().__init__(width := architecture.width, architecture, dropout)
+        self.standardiser = Standardiser(features) if architecture.standardise_features else nn.Identity()
         self.conditioning = ViewConditioning(features, width)
         self.layers = nn.ModuleList(
             nn.TransformerEncoderLayer(width, architecture.heads, width, dropout=0, batch_first=True)
             for _ in range(architecture.layers)
         )
+        for module in self.modules():
+            if isinstance(module, nn.MultiheadAttention):
+                module.dropout = dropout
         self.pooling = architecture.pooling
         if self.pooling == "attention":
             self.view_attention = nn.Linear(width, 1)
-        self.factor_heads = nn.ModuleDict(
-            {f"{name}_head": nn.Linear(width, FACTOR_WIDTHS[name]) for name in factors}
-        )
-        self.hazard = AdditiveHazard(width + sum(FACTOR_WIDTHS[name] for name in factors))
 
-    def forward(
-        self, features: Tensor, views: Tensor, sides: Tensor, given_factors: Mapping[str, Tensor]
-    ) -> RiskOutputs:
-        """`features` is (exam, view, feature). Factors that are not given are predicted."""
-        tokens = self.conditioning(features, views, sides)
+    def forward(self, features: Tensor, context: Context) -> RiskOutputs:
+        features = self.standardiser(features)
+        # A prior enters as what has changed since.
+        features = torch.cat([features[:, :1], features[:, :1] - features[:, 1:]], dim=1)
+        tokens = self.conditioning(features, context.years_ago).flatten(1, 2)
+        is_padding = (context.years_ago == NO_EXAM).repeat_interleave(VIEWS, dim=1)
         for layer in self.layers:
-            tokens = layer(tokens)
-        exam_vectors = self._pool(tokens)
-        predicted = {}
-        for key, head in self.factor_heads.items():
-            logits = head(exam_vectors)
-            predicted[key.removesuffix("_head")] = (
-                logits.softmax(-1) if logits.shape[-1] > 1 else logits.sigmoid()
-            )
-        blocks = [given_factors.get(name, block) for name, block in predicted.items()]
-        return RiskOutputs(
-            self.hazard(torch.cat([exam_vectors, *blocks], dim=-1).relu()), exam_vectors, predicted
-        )
+            tokens = layer(tokens, src_key_padding_mask=is_padding)
+        weights = self._pooling_weights(tokens, is_padding[..., None])
+        vectors = (tokens * weights).sum(dim=1)
+        logits, joint = self.hazards(vectors, context)
+        by_view = weights.mean(dim=-1).unflatten(1, (-1, VIEWS)).sum(dim=1)
+        return RiskOutputs(logits, vectors, joint, tokens[:, :VIEWS], by_view)
 
-    def _pool(self, tokens: Tensor) -> Tensor:
-        if self.pooling == "attention":
-            return (tokens * torch.softmax(self.view_attention(tokens), dim=1)).sum(dim=1)
-        return tokens.amax(dim=1) if self.pooling == "max" else tokens.mean(dim=1)
+    def _pooling_weights(self, tokens: Tensor, is_padding: Tensor) -> Tensor:
+        if self.pooling == "max":
+            winners = tokens.masked_fill(is_padding, -torch.inf).argmax(dim=1, keepdim=True)
+            return torch.zeros_like(tokens).scatter(1, winners, 1)
+        scores = self.view_attention(tokens) if self.pooling == "attention" else torch.zeros_like(tokens)
+        return scores.masked_fill(is_padding, -torch.inf).softmax(dim=1)
 
 
 class RiskNetwork(nn.Module):
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: Architecture, dropout: float = 0) -> None:
         super().__init__()
-        self.encoder = ResNet(18)
-        self.aggregator = Aggregator(self.encoder.widths[-1], architecture)
+        self.encoder = ResNet(18, architecture.encoder_stages)
+        head = Aggregator if architecture.method == Method.MIRAI else ViewByView
+        self.aggregator: RiskHead = head(self.encoder.widths[-1], architecture, dropout)
 
-    def encode(self, pictures: Tensor) -> Tensor:
-        return self.encoder(pictures)[-1].amax(dim=(2, 3))
+
+def encoded(encoder: ResNet, pictures: Tensor) -> Tensor:
+    return encoder(pictures)[-1].amax(dim=(2, 3))

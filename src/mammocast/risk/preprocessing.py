@@ -7,7 +7,9 @@ import re
 
 import numpy as np
 import PIL.Image
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from mammocast.errors import UnusableImageError
 from mammocast.exams.exam import Image
@@ -37,14 +39,20 @@ def windowed(image: Image, frame: Frame) -> Pixels16:
     return frame.stored.astype(np.uint16, copy=False)
 
 
-def resized_and_aligned(pixels: Pixels16, preprocessing: Preprocessing) -> Pixels16:
-    """The aspect ratio is not kept, and the brighter side (the chest wall) goes on the right."""
+def resized_and_aligned(pixels: Pixels16, preprocessing: Preprocessing) -> tuple[Pixels16, bool]:
+    """The aspect ratio is not kept. Also says whether it was mirrored to put the chest wall on the right."""
     size = preprocessing.columns, preprocessing.rows
     picture = PIL.Image.fromarray(np.ascontiguousarray(pixels, np.int32))
     resized = np.asarray(picture.resize(size, PIL.Image.Resampling.BILINEAR)).astype(np.uint16)
     quarter = preprocessing.columns // 4
     is_brighter_on_left = resized[:, :quarter].sum(dtype=np.int64) > resized[:, -quarter:].sum(dtype=np.int64)
-    return np.fliplr(resized) if is_brighter_on_left else resized
+    return np.fliplr(resized) if is_brighter_on_left else resized, bool(is_brighter_on_left)
+
+
+def standardised(pixels: NDArray[np.uint16], preprocessing: Preprocessing) -> Tensor:
+    """From (view, row, column) to the encoder's input."""
+    pictures = torch.from_numpy(np.array(pixels, np.float32, order="C"))[:, None]
+    return pictures.sub_(preprocessing.mean).div_(preprocessing.standard_deviation)
 
 
 def _window(image: Image, greyscale: Greyscale, levels: Values) -> Values:

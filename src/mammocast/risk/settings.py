@@ -1,23 +1,49 @@
 """A risk model's architecture and preprocessing."""
 
-from typing import Literal
+from enum import StrEnum
+from typing import Literal, Self
 
-from pydantic import PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from mammocast.nn.card import Settings
 from mammocast.risk.factors import FACTOR_WIDTHS
 
 YEARS = 5
+OLDEST_PRIOR_YEARS = 9
 
 Pooling = Literal["attention", "max", "mean"]
 
 
+class Method(StrEnum):
+    """The paper's baselines score each view alone. Hybrid DL joins the risk factors to its features."""
+
+    MIRAI = "mirai"
+    IMAGE_ONLY = "image-only"
+    HYBRID = "hybrid"
+
+
 class Architecture(Settings):
+    """The defaults are the released model's. With no `layers`, views are only pooled."""
+
     width: PositiveInt
     heads: PositiveInt
-    layers: PositiveInt
+    layers: NonNegativeInt
     pooling: Pooling
     risk_factors: tuple[str, ...]
+    method: Method = Method.MIRAI
+    encoder_stages: int = Field(default=4, ge=1, le=4)
+    independent_years: bool = False
+    max_priors: int = Field(default=0, ge=0, le=OLDEST_PRIOR_YEARS)
+    # Features are centred and scaled as on the training exams, which a small cohort needs.
+    standardise_features: bool = False
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError("width must be a multiple of heads")
+        if self.max_priors and self.method != Method.MIRAI:
+            raise ValueError(f"the method {self.method} scores each view alone, so it cannot use priors")
+        return self
 
     @field_validator("risk_factors")
     @classmethod

@@ -6,14 +6,18 @@ from typing import TYPE_CHECKING
 
 from mammocast.cohort.risk_factors import RiskFactors
 from mammocast.errors import UnusableImageError
-from mammocast.exams.exam import Exam, Image, Kind, Laterality, Skipped, missing_views
+from mammocast.exams.exam import STANDARD_LABELS, Exam, Image, Laterality, Skipped, missing_views
 from mammocast.exams.mammogram import Mammogram, load_mammogram
 from mammocast.exams.results import ExamResult, ImageResult
 from mammocast.scoring import notes
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from mammocast.detection.model import Detector
-    from mammocast.risk.model import PreparedView, RiskModel
+    from mammocast.risk.model import RiskModel
+    from mammocast.risk.priors import History
+    from mammocast.risk.views import PreparedView
 
 # Sees each image while its pixels are still in memory, as the report does.
 Observer = Callable[[Mammogram, ImageResult], None]
@@ -35,11 +39,11 @@ def score_exam(
     risk_model: "RiskModel | None",
     factors: RiskFactors | None = None,
     observer: Observer | None = None,
+    history: "History[Tensor] | None" = None,
 ) -> ExamResult:
+    """`history` holds the patient's exams that were scored before, and gains this one."""
     found = _Tally()
-    # Risk takes each view's latest usable exposure, and a synthetic one only if there is no other.
-    latest_first = exam.images[::-1]
-    for image in sorted(latest_first, key=lambda image: image.kind == Kind.SYNTHETIC):
+    for image in exam.best_images_first():
         _score_image(image, detector, risk_model, found, observer)
 
     remarks = [note for image in exam.images for note in image.notes]
@@ -59,9 +63,13 @@ def score_exam(
 
     risk, for_risk = None, []
     if risk_model and not missing_views(found.risk_views):
-        views = [view for _, view in sorted(found.risk_views.items())]
-        risk, for_risk = risk_model.score(views, factors), [view.image for view in views]
-        remarks += notes.on_risk(risk_model.card, for_risk, risk, len(risk_model.risk_factors))
+        if risk_model.lacks_risk_factors(factors):
+            remarks.append(f"no risk: {risk_model.card.name} needs risk factors, and this exam has none")
+        else:
+            views = [found.risk_views[label] for label in STANDARD_LABELS]
+            risk = risk_model.score(views, factors, history=history, identity=exam.identity)
+            for_risk = [view.image for view in views]
+            remarks += notes.on_risk(risk_model.card, exam.identity, risk)
     elif risk_model:
         remarks.append(notes.risk_gap(found.risk_views, found.not_for_risk))
 
@@ -105,7 +113,7 @@ def _score_image(
         return
     if risk_model:
         try:
-            found.risk_views[image.label] = risk_model.prepare(mammogram)
+            found.risk_views[image.label] = risk_model.reader.prepare(mammogram)
         except UnusableImageError as error:
             found.not_for_risk[image] = str(error)
     if observer:
@@ -114,4 +122,5 @@ def _score_image(
 
 def _reason(image: Image, found: _Tally) -> str:
     reasons = dict.fromkeys(filter(None, (found.not_detected.get(image), found.not_for_risk.get(image))))
-    return "; ".join(reasons) or "risk needs all four standard views, and its exam lacks one"
+    need = "all four standard views" if missing_views(found.risk_views) else "a known risk factor"
+    return "; ".join(reasons) or f"risk needs {need}, and its exam lacks one"

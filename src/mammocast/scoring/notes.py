@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from mammocast.exams.exam import Exam, Image, Kind, Laterality, Skipped, missing_views
+from mammocast.exams.exam import Exam, Identity, Image, Kind, Laterality, Skipped, missing_views
 from mammocast.exams.results import Risk
 from mammocast.nn.card import ModelCard
 
@@ -36,16 +36,26 @@ def risk_gap(usable_views: Collection[str], refusals: Mapping[Image, str]) -> st
     return f"no risk: it needs all four standard views; missing {', '.join(missing)}{because}"
 
 
-def on_risk(card: ModelCard, images: Sequence[Image], risk: Risk, factor_count: int) -> Iterator[str]:
-    given = len(risk.risk_factors_given)
-    if not given:
+def on_risk(card: ModelCard, exam: Identity, risk: Risk) -> Iterator[str]:
+    images, architecture = [view.image for view in risk.views], card.architecture
+    given, factor_count = len(risk.risk_factors_given), len(architecture["risk_factors"])
+    if not factor_count:
+        yield f"{card.name} uses no risk factors"
+    elif not given:
         yield "risk factors predicted from the images"
     elif given == factor_count:
         yield f"all {given} risk factors given"
     else:
-        yield f"{given} of {factor_count} risk factors given, the rest predicted from the images"
-    if synthetic := [image.label for image in images if image.kind == Kind.SYNTHETIC]:
-        yield f"risk used synthetic 2D for {', '.join(synthetic)}, for want of a digital view"
+        rest = "left blank" if architecture.get("method") == "hybrid" else "predicted from the images"
+        yield f"{given} of {factor_count} risk factors given, the rest {rest}"
+    if risk.priors:
+        yield f"risk used the prior exams of {', '.join(str(prior.exam_date) for prior in risk.priors)}"
+    elif architecture.get("max_priors"):
+        yield "risk used no prior exam" + ("" if exam.exam_date else ", since this one has no date")
+    for kind, words in ((Kind.SYNTHETIC, "synthetic 2D"), (Kind.TOMOSYNTHESIS, "a projected volume")):
+        labels = [image.label for image in images if image.kind == kind]
+        if labels and Kind.DIGITAL in card.image_kinds:
+            yield f"risk used {words} for {', '.join(labels)}, for want of a digital view"
     if coarse := [
         image for image in images if 2 * max(image.rows, image.columns) < card.preprocessing["rows"]
     ]:

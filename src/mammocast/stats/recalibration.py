@@ -32,7 +32,7 @@ class Recalibration:
         return apply_lines(raw, self.x, self.slopes, self.intercepts)
 
 
-def _fit_line(inputs: Floats, cancer: Flags, weights: Floats) -> tuple[float, float]:
+def _fit_line(inputs: Floats, cancer: Flags, weights: Floats, least_slope: float) -> tuple[float, float]:
     cancers, controls = int(cancer.sum()), int((~cancer).sum())
     require_both_classes(cancers, controls)
     if np.ptp(inputs) == 0:
@@ -57,19 +57,22 @@ def _fit_line(inputs: Floats, cancer: Flags, weights: Floats) -> tuple[float, fl
     if np.abs(fit.jac).max() > GRADIENT_TOLERANCE:
         raise UndefinedStatisticError(f"the fit did not converge: {fit.message}")
     slope = float(fit.x[0] / spread)
+    if least_slope and slope < least_slope:
+        return least_slope, float(start[1] - least_slope * shares @ inputs)
     if slope <= 0:
         raise UndefinedStatisticError(f"cancers do not have the higher scores (slope {slope:.3g})")
     return slope, float(fit.x[1] - slope * centre)
 
 
 def fit_recalibration(
-    follow_up: FollowUp, raw_probabilities: ArrayLike, *, x: Scale = "logit"
+    follow_up: FollowUp, raw_probabilities: ArrayLike, *, x: Scale = "logit", least_slope: float = 0
 ) -> Recalibration:
     """Fit a line for each column of exams by years; column k is the outcome before year k + 1.
 
     For detection, give `FollowUp.from_labels` and one score for each exam. Exams of known outcome are
     weighted by the inverse chance of being followed: leaving the censored out unweighted would overstate the
-    risk. A line that would reverse the order of the scores is refused.
+    risk. A line that would reverse the order of the scores is refused; with a small `least_slope`, it
+    gives everyone about the cohort's risk instead.
 
     Years are fitted apart, and `Recalibration.apply` keeps them in order. Forcing the lines never to cross
     would miscalibrate a cohort whose first year, with its prevalent cancers, needs the largest correction.
@@ -87,7 +90,7 @@ def fit_recalibration(
         known = outcome.cancer | outcome.cancer_free
         try:
             weights = outcome.censoring_weights(np.ones(follow_up.rows))
-            lines.append(_fit_line(inputs[known], outcome.cancer[known], weights[known]))
+            lines.append(_fit_line(inputs[known], outcome.cancer[known], weights[known], least_slope))
         except UndefinedStatisticError as reason:
             if len(columns) == 1:
                 raise

@@ -11,7 +11,7 @@ from mammocast.evaluation.refit import refitted_card
 from mammocast.evaluation.results import LeftOut
 from mammocast.files import require_new_folder, sha256_of
 from mammocast.nn.card import ModelCard
-from mammocast.nn.folder import WEIGHTS_FILE, find_model, read_card, save_model
+from mammocast.nn.folder import WEIGHTS_FILE, find_model, projector_in, read_card, save_model
 from mammocast.reports.evaluation_tables import write_left_out
 from mammocast.workflows.evaluate import load_study
 from mammocast.workflows.evaluate_inputs import scores_files
@@ -85,7 +85,7 @@ def calibrate(
         warnings.append(
             "The new model has no threshold: it needs exams with and without cancer of known outcome."
         )
-    new = save_model(out, new, weights)
+    new = save_model(out, new, weights, projector_in(folder))
     if study.left_out:
         write_left_out(left_out_path(out), study.left_out)
     return Calibrated(new, tuple(study.left_out), tuple(warnings))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from mammocast.errors import MammocastError, ModelUnavailableError
 from mammocast.nn.card import ModelCard, Task
-from mammocast.nn.folder import find_model, named_models, read_card
+from mammocast.nn.folder import find_model, named_models, projector_in, read_card
 
 if TYPE_CHECKING:
     from mammocast.detection.model import Detector
@@ -36,21 +36,24 @@ def load_detector(model: str | Path = DEFAULT_DETECTOR, device: str = "auto") ->
 
 def load_risk_model(model: str | Path = DEFAULT_RISK_MODEL, device: str = "auto") -> "RiskModel":
     """Without an installed `mirai`, a copy of its files in the home folder is converted in memory."""
-    if model == DEFAULT_RISK_MODEL and model not in named_models():
-        if mirai_snapshots_folder().is_dir():
-            from mammocast.workflows.mirai import load_home_snapshots
+    if model == DEFAULT_RISK_MODEL and model not in named_models() and mirai_snapshots_folder().is_dir():
+        from mammocast.workflows.mirai import load_home_snapshots
 
-            if converted := load_home_snapshots(device):
-                return converted
-        raise ModelUnavailableError(f"The risk model {MIRAI_IS_MISSING}.")
+        if converted := load_home_snapshots(device):
+            return converted
     folder = folder_for("risk", model)
     from mammocast.nn.devices import choose_device
     from mammocast.risk.model import RiskModel
 
-    return RiskModel.load(folder, choose_device(device))
+    projector = projector_in(folder)
+    return RiskModel.load(
+        folder, choose_device(device), load_detector(projector, device).project if projector else None
+    )
 
 
 def folder_for(task: Task, model: str | Path) -> Path:
+    if model == DEFAULT_RISK_MODEL and model not in named_models():
+        raise ModelUnavailableError(f"The risk model {MIRAI_IS_MISSING}.")
     folder = find_model(model)
     if (card := read_card(folder)).task != task:
         raise MammocastError(f"{model} is a {card.task} model, but was given as the {task} model.")

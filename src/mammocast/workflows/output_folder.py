@@ -15,7 +15,7 @@ RUN_RECORD = "run.json"
 # The record comes first: once it is there, a rerun knows the other files for its own.
 _OUR_NAMES = (
     *(RUN_RECORD, tables.EXAM_SCORES, tables.IMAGE_SCORES, tables.FINDINGS, tables.SKIPPED, tables.VECTORS),
-    *(html.PAGES_FOLDER, html.INDEX_PAGE),
+    *(tables.RISK_EXPLANATIONS, html.PAGES_FOLDER, html.INDEX_PAGE),
 )
 
 

@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from mammocast.cohort.dialect import PLAIN, Dialect
-from mammocast.cohort.risk_factors import RiskFactors, RiskFactorTable
+from mammocast.cohort.risk_factors import lacking_rows, match_risk_factors
 from mammocast.errors import MammocastError, ModelUnavailableError
-from mammocast.exams.exam import Archive, Skipped
+from mammocast.exams.exam import Skipped
+from mammocast.exams.grouping import in_time_order
 from mammocast.exams.results import ExamResult
 from mammocast.files import write_text
 from mammocast.nn.card import ModelCard, Task
@@ -73,7 +74,9 @@ def predict(
     archive = inspect(paths, exclude=folder, dialect=dialect, progress=progress)
     if folder:
         require_replaceable(folder, paths, archive)
-    factors, warnings = _match_risk_factors(archive, risk_factors, dialect)
+    identities = [exam.identity for exam in archive.exams]
+    factors, warnings = match_risk_factors(identities, risk_factors, dialect)
+    warnings += lacking_rows(risk_factors, factors)
     seconds = {"reading_headers": time.perf_counter() - clock}
 
     if "risk" in asked and risk_model is None:
@@ -89,16 +92,20 @@ def predict(
 
     with staged_results(folder, paths, archive) if folder else nullcontext() as stage:
         pages = Report(stage, cards) if stage and report else None
-        exams = []
-        for exam, known in progress(zip(archive.exams, factors, strict=True), "scoring", len(factors)):
-            result = score_exam(exam, detector, risk_model, known, pages.add_image if pages else None)
+        observer = pages.add_image if pages else None
+        history = risk_model.new_history() if risk_model else None
+        scored = {}
+        for at in progress(in_time_order(identities), "scoring", len(factors)):
+            known = factors[at]
+            result = score_exam(archive.exams[at], detector, risk_model, known, observer, history)
             if "risk" in asked and not risk_model:
                 result = replace(result, notes=(*result.notes, f"no risk: {MIRAI_IS_MISSING}"))
             elif risk_factors and result.risk and not known:
                 result = replace(result, notes=(*result.notes, "the risk-factor table has no row for it"))
-            exams.append(result)
+            scored[at] = result
             if pages:
                 pages.add_exam(result)
+        exams = [result for _, result in sorted(scored.items())]
         skipped = {*archive.skipped, *(file for exam in exams for file in exam.skipped)}
         predictions = Predictions(tuple(exams), tuple(sorted(skipped, key=Skipped.sort_key)), cards, warnings)
         seconds["scoring"] = time.perf_counter() - clock - sum(seconds.values())
@@ -106,6 +113,8 @@ def predict(
         if stage:
             tables.write_results(stage, exams)
             tables.write_skipped(stage, predictions.skipped)
+            if risk_model:
+                tables.write_risk_explanations(stage, exams, risk_model.architecture.risk_factors)
             if vectors:
                 tables.write_vectors(stage, exams)
             if pages:
@@ -129,29 +138,6 @@ def _parse_tasks(tasks: str | Collection[str] | None) -> tuple[str, ...]:
     if not asked or not asked <= set(get_args(Task)):
         raise MammocastError(f"The tasks are {tasks!r}. Choose detection, risk or detection,risk.")
     return tuple(sorted(asked))
-
-
-def _match_risk_factors(
-    archive: Archive, path: str | Path | None, dialect: Dialect
-) -> tuple[list[RiskFactors | None], tuple[str, ...]]:
-    """Before any scoring, so that a mistake in the table costs no time."""
-    if path is None:
-        return [None] * len(archive.exams), ()
-    table = RiskFactorTable(Path(path), dialect)
-    factors = [table.for_exam(exam.identity) for exam in archive.exams]
-    if factors and not any(factors):
-        raise MammocastError(
-            f"No row of {path} names any of these exams. Compare its identifiers with those that "
-            "`mammocast inspect` shows; spreadsheets often drop leading zeros."
-        )
-    warnings = []
-    if table.unused_columns:
-        warnings.append(
-            f"Not risk factors, so not used: the columns {', '.join(table.unused_columns)} of {path}."
-        )
-    if unmatched := factors.count(None):
-        warnings.append(f"{path} has no row for {unmatched} of {len(factors)} exams.")
-    return factors, tuple(warnings)
 
 
 def _write_record(

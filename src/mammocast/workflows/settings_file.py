@@ -7,13 +7,21 @@ from typing import Any
 
 from mammocast.errors import MammocastError
 from mammocast.nn.folder import S, parse_settings
+from mammocast.nn.provenance import CardText
 
 
-def read_changes(path: str | Path | None) -> dict[str, Any]:
+def preset_named(name: str, presets: Mapping[str, S]) -> S:
+    if name not in presets:
+        raise MammocastError(f"There is no preset {name!r}. Choose {' or '.join(presets)}.")
+    return presets[name]
+
+
+def read_changes(path: str | Path | None) -> tuple[dict[str, Any], CardText]:
     try:
-        return {} if path is None else tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        changes = {} if path is None else tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise MammocastError(f"{path} cannot be read as TOML: {error}") from None
+    return changes, parse_settings(CardText, changes.pop("card", {}), Path(path or ""))
 
 
 def changed(preset: S, changes: Mapping[str, Any], origin: Path) -> S:

@@ -10,7 +10,7 @@ from mammocast.cohort.dialect import PLAIN, Dialect
 from mammocast.cohort.images import Split
 from mammocast.cohort.labelled import LabelledImage, read_labelled_images, with_patient_splits
 from mammocast.detection import validation
-from mammocast.detection.card import CardText, unvalidated_card
+from mammocast.detection.card import unvalidated_card
 from mammocast.detection.committee import Committee
 from mammocast.detection.model import Detector
 from mammocast.detection.settings import PRESETS, STAGES, Assembly, Preset, Role
@@ -20,12 +20,13 @@ from mammocast.exams.exam import Skipped
 from mammocast.files import locked, require_new_folder, write_csv
 from mammocast.nn.card import SUSPICIOUS, Figure, ModelCard
 from mammocast.nn.devices import choose_device
-from mammocast.nn.folder import parse_settings, read_card, save_model
+from mammocast.nn.folder import parse_settings, read_card, save_model, work_folder
+from mammocast.nn.provenance import CardText
 from mammocast.nn.workers import Workers
 from mammocast.progress import Progress, silent
 from mammocast.reports.tables import write_skipped
 from mammocast.workflows.models import folder_for
-from mammocast.workflows.settings_file import changed, read_changes
+from mammocast.workflows.settings_file import changed, preset_named, read_changes
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,6 @@ class TrainingResult:
     card: ModelCard | None
     remaining_stages: tuple[str, ...]
     skipped: tuple[Skipped, ...]
-
-
-def work_folder(out: Path) -> Path:
-    """Holds the cache, checkpoints and curves. It may be deleted once the model exists."""
-    return out.resolve().with_name(f"{out.resolve().name}.training")
 
 
 def train_detector(
@@ -118,10 +114,8 @@ def _parse_stages(stages: str | Collection[str] | None) -> Collection[str]:
 def _read_settings(
     preset: str, settings: str | Path | None, parent: ModelCard | None
 ) -> tuple[Preset, CardText]:
-    if preset not in PRESETS:
-        raise MammocastError(f"There is no preset {preset!r}. Choose {' or '.join(PRESETS)}.")
-    path, changes = Path(settings or preset), read_changes(settings)
-    card_text = parse_settings(CardText, changes.pop("card", {}), path)
+    base, path = preset_named(preset, PRESETS), Path(settings or preset)
+    changes, card_text = read_changes(settings)
     if parent:
         if "architecture" in changes:
             raise MammocastError(f"{path} changes the architecture, which --init fixes. Remove one of them.")
@@ -132,7 +126,7 @@ def _read_settings(
             "ensemble_size": len(assembly.roles[Role.TWO_D]),
         }
         changes = inherited | changes
-    return changed(PRESETS[preset], changes, path), card_text
+    return changed(base, changes, path), card_text
 
 
 def _require_both_classes(dev: Sequence[LabelledImage], skipped: Sequence[Skipped]) -> None:

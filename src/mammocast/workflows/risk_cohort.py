@@ -1,0 +1,87 @@
+"""From what a user points `train risk` at to exams with their outcomes and risk factors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mammocast.cohort.dialect import PLAIN, Dialect
+from mammocast.cohort.followed import FollowedExam, with_outcomes
+from mammocast.cohort.images import read_image_table
+from mammocast.cohort.risk_factors import RiskFactors, lacking_rows, match_risk_factors, stated_densities
+from mammocast.errors import MammocastError
+from mammocast.exams.exam import Exam, Skipped
+from mammocast.exams.reading import TABLE_SUFFIXES
+from mammocast.progress import Progress, silent
+from mammocast.workflows.inputs import Inputs, as_paths, inspect
+
+
+@dataclass(frozen=True)
+class RiskCohort:
+    exams: tuple[FollowedExam, ...]
+    skipped: tuple[Skipped, ...]
+    warnings: tuple[str, ...]
+
+
+def read_risk_cohort(
+    inputs: Inputs,
+    outcomes: str | Path | None = None,
+    risk_factors: str | Path | None = None,
+    dialect: Dialect = PLAIN,
+    progress: Progress = silent,
+) -> RiskCohort:
+    """A folder stands for its `images.csv`, if it has one.
+
+    Without `outcomes`, each image table has `outcomes.csv` beside it or the outcome columns in it.
+    Without `risk_factors`, a `risk_factors.csv` beside it is used.
+    """
+    paths = [path / "images.csv" if (path / "images.csv").is_file() else path for path in as_paths(inputs)]
+    exams, skipped, warnings = list[FollowedExam](), list[Skipped](), list[str]()
+    for group in [paths] if outcomes or risk_factors else [[path] for path in paths]:
+        tables = [path for path in group if path.is_file() and path.suffix.lower() in TABLE_SUFFIXES]
+        if not outcomes and len(tables) * len(group) != 1:
+            raise MammocastError(
+                f"Give --outcomes, a table with the follow-up of the exams in {', '.join(map(str, group))}. "
+                "`mammocast cohort build` makes one from a registry."
+            )
+        archive = inspect(group, dialect=dialect, progress=progress)
+        skipped += archive.skipped
+        if not archive.exams:
+            continue
+        beside = [table.with_name("risk_factors.csv") for table in tables[:1]]
+        factor_table = risk_factors or next(filter(Path.exists, beside), None)
+        factors, remarks = match_risk_factors(
+            [exam.identity for exam in archive.exams], factor_table, dialect
+        )
+        factors = _with_densities(archive.exams, factors, tables, dialect)
+        outcome_table = outcomes or next(
+            filter(Path.exists, (tables[0].with_name("outcomes.csv"), tables[0]))
+        )
+        exams += (joined := with_outcomes(archive.exams, factors, Path(outcome_table), dialect))
+        warnings += [
+            *remarks,
+            *lacking_rows(factor_table, [one.factors for one in joined if one.has_outcome]),
+        ]
+    if len({(one.patient, one.exam.identity.exam_id) for one in exams}) < len(exams):
+        raise MammocastError("Two of the cohorts hold the same exam. Give each exam once.")
+    if any(not one.patient for one in exams):
+        raise MammocastError(
+            "Some exams have no patient id, so one patient could be both trained and validated on. "
+            "Give an image table with a patient_id for each."
+        )
+    return RiskCohort(tuple(exams), tuple(skipped), tuple(warnings))
+
+
+def _with_densities(
+    exams: Sequence[Exam], factors: Sequence[RiskFactors | None], tables: Sequence[Path], dialect: Dialect
+) -> list[RiskFactors | None]:
+    """An image table's density stands where the risk-factor table has none."""
+    densities: dict[tuple[str, str], int] = {}
+    for path in tables:
+        densities |= stated_densities(read_image_table(path, dialect).table)
+    return [
+        replace(known or RiskFactors(), density=density)
+        if density and not (known and known.density)
+        else known
+        for exam, known in zip(exams, factors, strict=True)
+        for density in [densities.get((exam.identity.patient_id, exam.identity.exam_id))]
+    ]
