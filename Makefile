@@ -13,7 +13,7 @@ install: .venv/installed
 demo: install
 	rm -rf demo
 	$(BIN)/mammocast phantom -o demo/exams --patients 1 --cancer-fraction 1
-	$(BIN)/mammocast predict demo/exams -o demo/results
+	$(BIN)/mammocast predict demo/exams -o demo/results --risk-model phantom-risk
 
 test: install
 	$(BIN)/ruff check .
