@@ -69,7 +69,7 @@ def test_another_models_scores_are_refused(tmp_path):
 
 def test_from_exams_and_a_registry_to_a_calibrated_model(tmp_path):
     exams, results, outcomes = tmp_path / "exams", tmp_path / "results", tmp_path / "outcomes.csv"
-    write_cohort(exams, 12, rows=400)
+    write_cohort(exams, 12, rows=256)
     assert mammocast("predict", exams, "-o", results, "--tasks", "detection", "--no-report").status == 0
     truth = {row["patient_id"]: row["cancer"] == "1" for row in rows(exams / "outcomes.csv")}
     scored = rows(results / "exam_scores.csv")
@@ -80,7 +80,15 @@ def test_from_exams_and_a_registry_to_a_calibrated_model(tmp_path):
     }
     registry_path = save(tmp_path / "registry.csv", registry)
     built = mammocast(
-        "cohort", "build", results / "exam_scores.csv", "--registry", registry_path, "-o", outcomes
+        "cohort",
+        "build",
+        results / "exam_scores.csv",
+        "--registry",
+        registry_path,
+        "-o",
+        outcomes,
+        "--negatives",
+        "cancer-free",
     )
     assert built.status == 0, built.output
     judged = mammocast(

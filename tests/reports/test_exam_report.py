@@ -68,6 +68,7 @@ def test_boxes_are_drawn_on_their_pixels_with_chest_walls_back_to_back(page, det
         for view in page.locator(".view").all()
     ]
     page.uncheck("#boxes")
+    page.add_style_tag(content="figcaption { display: none }")
     screen = np.asarray(PIL.Image.open(io.BytesIO(page.screenshot())).convert("L"))
     assert len(drawn) == 4
     for label, view, box in drawn:
@@ -89,7 +90,11 @@ def test_the_scroller_goes_through_a_volume_by_depth_and_shows_each_box_on_its_s
     axes = item(PlaneOrientationSequence=[item(ImageOrientationPatient=[1, 0, 0, 0, 1, 0])])
     volume = np.stack([breast() // (1 + depth) for depth in depths])
     dataset = mammogram(
-        volume, PerFrameFunctionalGroupsSequence=positions, SharedFunctionalGroupsSequence=[axes]
+        volume,
+        WindowCenter=2048,
+        WindowWidth=4096,
+        PerFrameFunctionalGroupsSequence=positions,
+        SharedFunctionalGroupsSequence=[axes],
     )
     image = described(save(dataset, tmp_path / "volume.dcm"))
     findings = (Finding(Box(10, 100, 40, 130), 3, 0.9, True), Finding(Box(50, 150, 70, 170), 4, 0.7, True))

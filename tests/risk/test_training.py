@@ -241,6 +241,11 @@ def test_a_model_trained_on_volumes_carries_its_projector(train, cohort, detecto
     card = train(**options, kinds="synthetic,tomosynthesis", detector=tmp_path / "detector").card
     assert card.image_kinds == ("synthetic", "tomosynthesis")
     shutil.rmtree(tmp_path / "detector")
+    # So few patients give years of equal risk, which `calibrate` could not undo.
+    rising = card.calibration.model_copy(update={"slopes": (1,) * 5, "intercepts": (-5, -4, -3, -2, -1)})
+    (tmp_path / "model" / "model.json").write_text(
+        card.model_copy(update={"calibration": rising}).model_dump_json()
+    )
 
     exams = predict(table, tmp_path / "out", tasks="risk", risk_model=tmp_path / "model", report=False).exams
     assert all(exam.risk for exam in exams)

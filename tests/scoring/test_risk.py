@@ -46,7 +46,7 @@ def test_tied_exposures_are_settled_by_uid(score, exam):
     for first, second in ("AZ", "ZA"):
         save(mammogram(breast(8), AcquisitionTime="11", SOPInstanceUID="1.1"), exam / first)
         save(mammogram(breast(9), AcquisitionTime="11", SOPInstanceUID="1.2"), exam / second)
-        risks.append(score(exam).risk)
+        risks.append(score(exam).risk.by_year)
     assert risks[0] == risks[1]
 
 
