@@ -12,6 +12,9 @@ DAYS_PER_YEAR = 365.25
 _YEARLY_HAZARD = 0.03
 _SHARE_WITH_A_PRIOR = 0.8
 _SHARE_LOST_EARLY = 0.3
+_HORIZON_YEARS = 5
+# After an exam on the old device, cancers come to light later. By five years it has caught up.
+_OLD_DEVICES_SHAPE = 1.7
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +62,7 @@ class Patient:
 
     @property
     def yearly_hazard(self) -> float:
-        """Constant in time. The device has no part in it."""
+        """The mean over five years. The device has no part in it."""
         log_ratio = (
             3.4 * (self.nodularity - 0.4)
             + 2.2 * (abs(self.asymmetry) - 0.24)
@@ -72,11 +75,18 @@ class Patient:
         return _YEARLY_HAZARD * math.exp(log_ratio)
 
     def true_risk(self, years: int) -> float:
-        return -math.expm1(-self.yearly_hazard * years)
+        return -math.expm1(-self.yearly_hazard * _HORIZON_YEARS * (years / _HORIZON_YEARS) ** self._shape)
+
+    @property
+    def _shape(self) -> float:
+        """Of the Weibull times to diagnosis. It gives a model a reason to learn the device."""
+        return 1 if self.is_on_new_device else _OLD_DEVICES_SHAPE
 
     def follow(self, rng: np.random.Generator) -> tuple[int | None, int]:
         """Days to a cancer that was seen, and days of follow-up."""
-        to_cancer = rng.exponential(1 / self.yearly_hazard)
+        to_cancer = _HORIZON_YEARS * rng.exponential(1 / self.yearly_hazard / _HORIZON_YEARS) ** (
+            1 / self._shape
+        )
         followed = rng.uniform(1.01, 5) if rng.random() < _SHARE_LOST_EARLY else rng.uniform(5.01, 7)
         days = int(min(to_cancer, followed) * DAYS_PER_YEAR)
         return days if to_cancer < followed else None, days

@@ -77,9 +77,12 @@ class Batches:
             teaches[:, at] &= width == 1 or factors[:, start : start + width].any(axis=1)
             start += width
         by_factor = teaches / np.maximum(teaches.sum(axis=0), 1)
-        devices = examples.devices[rows]
+        inputs, devices = self._inputs(rng, examples.visits[rows, self._visits]), examples.devices[rows]
+        if self._schedule.swap_breasts:
+            half = np.s_[: size // 2]
+            inputs[half], devices[half] = inputs[half].roll(2, dims=2), np.roll(devices[half], 2, axis=1)
         return Batch(
-            self._inputs(rng, examples.visits[rows, self._visits]),
+            inputs,
             torch.from_numpy(years_ago),
             torch.from_numpy(factors),
             torch.from_numpy(known & ~hidden),

@@ -62,6 +62,11 @@ class AdditiveHazard(nn.Module):
         super().__init__()
         self.base = nn.Linear(inputs, 1)
         self.yearly = nn.Linear(inputs, YEARS)
+        # If the first risks were too high, their gradients would push every year below its ReLU for good.
+        nn.init.zeros_(self.base.weight)
+        nn.init.constant_(self.base.bias, -3)
+        nn.init.zeros_(self.yearly.weight)
+        nn.init.constant_(self.yearly.bias, 0.2)
 
     def forward(self, joint: Tensor) -> Tensor:
         return self.base(joint) + self.yearly(joint).relu().cumsum(dim=-1)
@@ -106,24 +111,32 @@ class ViewByView(RiskHead):
         return RiskOutputs(logits, vectors, joint, views, weights)
 
 
-class Standardiser(nn.Module):
-    def __init__(self, features: int) -> None:
+class PrincipalComponents(nn.Module):
+    """Of unit variance on average. The weak ones stay weak, since they are mostly noise."""
+
+    def __init__(self, features: int, components: int) -> None:
         super().__init__()
-        self.mean, self.spread = nn.Buffer(torch.zeros(features)), nn.Buffer(torch.ones(features))
+        self.mean, self.axes = nn.Buffer(torch.zeros(features)), nn.Buffer(torch.eye(features, components))
 
     def fit(self, features: Tensor) -> None:
-        spread, mean = torch.std_mean(features.flatten(0, -2), dim=0)
+        views = features.flatten(0, -2)
+        spread, mean = torch.std_mean(views, dim=0)
+        spread += 0.1 * spread.mean()  # a feature that hardly ever fires is not blown up
+        variances, axes = torch.linalg.eigh(((views - mean) / spread).T.cov())
+        largest = slice(-self.axes.shape[1], None)
         self.mean.copy_(mean)
-        self.spread.copy_(spread + 0.1 * spread.mean())  # a feature that hardly ever fires is not blown up
+        self.axes.copy_(axes[:, largest] / variances[largest].mean().sqrt() / spread[:, None])
 
     def forward(self, features: Tensor) -> Tensor:
-        return (features - self.mean) / self.spread
+        return (features - self.mean) @ self.axes
 
 
 class Aggregator(RiskHead):
     def __init__(self, features: int, architecture: Architecture, dropout: float) -> None:
         super().__init__(width := architecture.width, architecture, dropout)
-        self.standardiser = Standardiser(features) if architecture.standardise_features else nn.Identity()
+        components = architecture.principal_components
+        self.reduction = PrincipalComponents(features, components) if components else nn.Identity()
+        features = components or features
         self.conditioning = ViewConditioning(features, width)
         self.layers = nn.ModuleList(
             nn.TransformerEncoderLayer(width, architecture.heads, width, dropout=0, batch_first=True)
@@ -137,7 +150,7 @@ class Aggregator(RiskHead):
             self.view_attention = nn.Linear(width, 1)
 
     def forward(self, features: Tensor, context: Context) -> RiskOutputs:
-        features = self.standardiser(features)
+        features = self.reduction(features)
         # A prior enters as what has changed since.
         features = torch.cat([features[:, :1], features[:, :1] - features[:, 1:]], dim=1)
         tokens = self.conditioning(features, context.years_ago).flatten(1, 2)

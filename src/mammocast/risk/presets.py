@@ -22,6 +22,8 @@ class RiskSchedule(Schedule):
     hidden_factor_share: float = Field(default=0.5, ge=0, lt=1)
     hidden_prior_share: float = Field(default=0.1, ge=0, lt=1)
     max_turn_degrees: NonNegativeInt = 20
+    # Half of the exams have left and right exchanged.
+    swap_breasts: bool = False
 
 
 class Preset(Settings):
@@ -65,11 +67,11 @@ def _paper() -> Preset:
 
 def _small() -> Preset:
     shared: dict[str, Any] = {"anneal": True, "weight_decay": 0.05, "max_gradient_norm": 1}
-    aggregator = RiskSchedule(
+    tuning = RiskSchedule(
         steps=600,
         batch_size=128,
-        learning_rate=1e-3,
-        validate_every=50,
+        learning_rate=1e-4,
+        validate_every=100,
         adversary_steps=3,
         dropout=0.1,
         **shared,
@@ -82,12 +84,14 @@ def _small() -> Preset:
             pooling="attention",
             encoder_stages=2,
             risk_factors=tuple(FACTOR_WIDTHS),
-            standardise_features=True,
+            principal_components=16,
         ),
         preprocessing=PREPROCESSING.model_copy(update={"rows": 80, "columns": 64}),
         encoder=RiskSchedule(steps=400, batch_size=32, learning_rate=1e-3, risk_factor_weight=1, **shared),
-        aggregator=aggregator,
-        aggregator_tuning=aggregator.model_copy(update={"learning_rate": 1e-4}),
+        aggregator=tuning.model_copy(
+            update={"learning_rate": 5e-3, "weight_decay": 0.3, "swap_breasts": True}
+        ),
+        aggregator_tuning=tuning,
         end_to_end=RiskSchedule(steps=200, batch_size=8, learning_rate=3e-5, validate_every=100, **shared),
     )
 

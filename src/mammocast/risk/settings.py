@@ -34,8 +34,8 @@ class Architecture(Settings):
     encoder_stages: int = Field(default=4, ge=1, le=4)
     independent_years: bool = False
     max_priors: int = Field(default=0, ge=0, le=OLDEST_PRIOR_YEARS)
-    # Features are centred and scaled as on the training exams, which a small cohort needs.
-    standardise_features: bool = False
+    # The aggregator sees only this many principal components of the features, which a small cohort needs.
+    principal_components: PositiveInt | None = None
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

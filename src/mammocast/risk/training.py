@@ -22,7 +22,15 @@ from mammocast.nn.workers import Workers
 from mammocast.risk.batches import Batch, Batches, Inputs, Pictures, Rows, stored_features
 from mammocast.risk.examples import Examples, ImageCache, four_views
 from mammocast.risk.losses import Discriminator, RiskLoss
-from mammocast.risk.network import VIEWS, Aggregator, RiskHead, RiskNetwork, Standardiser, ViewByView, encoded
+from mammocast.risk.network import (
+    VIEWS,
+    Aggregator,
+    PrincipalComponents,
+    RiskHead,
+    RiskNetwork,
+    ViewByView,
+    encoded,
+)
 from mammocast.risk.preprocessing import standardised
 from mammocast.risk.presets import Preset, RiskSchedule
 from mammocast.risk.requirements import require_trainable
@@ -93,8 +101,8 @@ class Training:
             self._train_encoder()
             if architecture.method == Method.MIRAI:
                 self._encode_all(self._feature_cache(network.encoder, self._key, self._pixels.get))
-                if isinstance(standardiser := network.aggregator.standardiser, Standardiser):
-                    standardiser.fit(features[examples.train])
+                if isinstance(reduction := network.aggregator.reduction, PrincipalComponents):
+                    reduction.fit(features[examples.train])
                 self._train_aggregator("aggregator", preset.aggregator)
                 return outcome
         elif start.end_to_end:
