@@ -56,6 +56,7 @@ class Detector:
 
     def project(self, volume: Mammogram) -> Frame:
         """The maximum suspicion projection at full size, as if it were one of the volume's frames."""
+        self.card.require_suitable(volume.image)
         crop = Crop.around_breast(volume, self.preprocessing)
         return self._projection(crop).as_frame(crop)
 

@@ -36,26 +36,26 @@ def read_risk_cohort(
     """
     paths = [path / "images.csv" if (path / "images.csv").is_file() else path for path in as_paths(inputs)]
     exams, skipped, warnings = list[FollowedExam](), list[Skipped](), list[str]()
-    for group in [paths] if outcomes or risk_factors else [[path] for path in paths]:
-        tables = [path for path in group if path.is_file() and path.suffix.lower() in TABLE_SUFFIXES]
-        if not outcomes and len(tables) * len(group) != 1:
-            raise MammocastError(
-                f"Give --outcomes, a table with the follow-up of the exams in {', '.join(map(str, group))}. "
-                "`mammocast cohort build` makes one from a registry."
-            )
-        archive = inspect(group, dialect=dialect, progress=progress)
+    tables = [path for path in paths if path.is_file() and path.suffix.lower() in TABLE_SUFFIXES]
+    loose = [path for path in paths if path not in tables]
+    if loose and not outcomes:
+        raise MammocastError(
+            f"Give --outcomes, a table with the follow-up of the exams in {loose[0]}. "
+            "`mammocast cohort build` makes one from a registry."
+        )
+    for table in (*tables, None):
+        archive = inspect(table or loose, dialect=dialect, progress=progress if table or loose else silent)
         skipped += archive.skipped
         if not archive.exams:
             continue
-        beside = [table.with_name("risk_factors.csv") for table in tables[:1]]
-        factor_table = risk_factors or next(filter(Path.exists, beside), None)
+        factor_table = risk_factors or _beside(table, "risk_factors.csv")
         factors, remarks = match_risk_factors(
             [exam.identity for exam in archive.exams], factor_table, dialect
         )
-        factors = _with_densities(archive.exams, factors, tables, dialect)
-        outcome_table = outcomes or next(
-            filter(Path.exists, (tables[0].with_name("outcomes.csv"), tables[0]))
-        )
+        if table:
+            factors = _with_densities(archive.exams, factors, table, dialect)
+        outcome_table = outcomes or _beside(table, "outcomes.csv") or table
+        assert outcome_table
         exams += (joined := with_outcomes(archive.exams, factors, Path(outcome_table), dialect))
         warnings += [
             *remarks,
@@ -71,13 +71,15 @@ def read_risk_cohort(
     return RiskCohort(tuple(exams), tuple(skipped), tuple(warnings))
 
 
+def _beside(table: Path | None, name: str) -> Path | None:
+    return table.with_name(name) if table and table.with_name(name).exists() else None
+
+
 def _with_densities(
-    exams: Sequence[Exam], factors: Sequence[RiskFactors | None], tables: Sequence[Path], dialect: Dialect
+    exams: Sequence[Exam], factors: Sequence[RiskFactors | None], table: Path, dialect: Dialect
 ) -> list[RiskFactors | None]:
     """An image table's density stands where the risk-factor table has none."""
-    densities: dict[tuple[str, str], int] = {}
-    for path in tables:
-        densities |= stated_densities(read_image_table(path, dialect).table)
+    densities = stated_densities(read_image_table(table, dialect).table)
     return [
         replace(known or RiskFactors(), density=density)
         if density and not (known and known.density)

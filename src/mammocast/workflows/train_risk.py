@@ -106,6 +106,13 @@ def train_risk(
         outcome = Training(recipe, reader, reader_key, work, workers, seed).run(exams, start)
         skipped += outcome.skipped
         card = new_card(out.resolve().name, recipe, card_text, seed, outcome, parent)
+        if maker and Kind.TOMOSYNTHESIS in card.image_kinds:
+            terms = (
+                f"{card.licence} Those of its projector, {maker.card.name}, apply too: {maker.card.licence}"
+            )
+            card = card.model_copy(update={"licence": terms})
+        else:
+            projector = None
         if workers.is_first:
             write_skipped(work, skipped)
             write_csv(
@@ -114,9 +121,7 @@ def train_risk(
                 {one.patient: one.split for one in exams}.items(),
             )
             weights = {name: tensor.cpu() for name, tensor in outcome.network.state_dict().items()}
-            card = save_model(
-                out, card, weights, projector if Kind.TOMOSYNTHESIS in card.image_kinds else None
-            )
+            card = save_model(out, card, weights, projector)
         return TrainedRisk(workers.fabric.broadcast(card), tuple(skipped), cohort.warnings, work)
 
 
