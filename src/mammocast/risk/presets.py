@@ -87,7 +87,7 @@ def _small() -> Preset:
             principal_components=16,
         ),
         preprocessing=PREPROCESSING.model_copy(update={"rows": 80, "columns": 64}),
-        encoder=RiskSchedule(steps=400, batch_size=32, learning_rate=1e-3, risk_factor_weight=1, **shared),
+        encoder=RiskSchedule(steps=500, batch_size=32, learning_rate=2e-3, max_turn_degrees=0, **shared),
         aggregator=tuning.model_copy(
             update={"learning_rate": 5e-3, "weight_decay": 0.3, "swap_breasts": True}
         ),
