@@ -13,6 +13,7 @@ from mammocast.nn.folder import BUNDLED_MODELS, WEIGHTS_FILE, save_model
 from mammocast.phantom.risk_cohort import write_risk_cohort
 from mammocast.stats.calibration import observed_over_expected_statistic
 from mammocast.stats.follow_up import FollowUp
+from mammocast.workflows.risk_cohort import read_risk_cohort
 from tests.support.dicom import write_exam
 from tests.support.running import mammocast, rows, torchrun
 
@@ -218,6 +219,9 @@ def test_dicom_folders_join_by_date_and_a_bad_file_costs_only_its_exam(train, co
     assert {file.source.path.parent for file in result.skipped} >= {spoilt.parent}
     assert sum("no usable R MLO" in file.reason for file in result.skipped) == 3
     assert len(rows(result.work / "splits.csv")) == 24
+    assert result.warnings == ()
+    partly = read_risk_cohort(sorted((tmp_path / "export").iterdir())[3:], outcomes)
+    assert partly.warnings == (f"3 exams of {outcomes} have no images here.",)
 
 
 def test_a_model_trained_on_volumes_carries_its_projector(train, cohort, detector, tmp_path):

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mammocast.cohort.dialect import Dialect
 from mammocast.cohort.images import Split
 from mammocast.cohort.matching import IDENTITY_COLUMNS
 from mammocast.cohort.outcome_columns import times
-from mammocast.cohort.outcomes import JoinRules, Outcomes
+from mammocast.cohort.outcomes import Outcomes
 from mammocast.cohort.risk_factors import RiskFactors
 from mammocast.cohort.splits import chosen_splits, given_splits
 from mammocast.cohort.tables import Table, TableError
@@ -43,13 +42,12 @@ class FollowedExam:
 
 
 def with_outcomes(
-    exams: Sequence[Exam], factors: Sequence[RiskFactors | None], path: Path, dialect: Dialect
+    exams: Sequence[Exam], factors: Sequence[RiskFactors | None], outcomes: Outcomes
 ) -> list[FollowedExam]:
-    outcomes = Outcomes(path, JoinRules(dialect))
     to_cancer, followed = times(outcomes)
     if not all(one.exam_id or one.accession_number or one.exam_date for one in outcomes.exams):
         raise TableError(
-            f"{path} has rows that name a patient but no exam, and years count from an exam. "
+            f"{outcomes.table.path} has rows that name a patient but no exam, and years count from an exam. "
             "Give each row an exam_id, accession_number or exam_date."
         )
     columns = {name: [str(getattr(exam.identity, name) or "") for exam in exams] for name in IDENTITY_COLUMNS}

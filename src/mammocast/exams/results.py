@@ -65,8 +65,8 @@ class RiskView:
 class Risk:
     """`by_year[k]` is the calibrated probability of cancer within k + 1 years.
 
-    `density` holds the predicted probabilities of BI-RADS a to d, if the model predicts it. `saliency` is the size of
-    the five-year risk's gradient for each risk factor. `priors` are the earlier exams that were used.
+    `density` holds the predicted probabilities of BI-RADS a to d, if the model has that head. `saliency` is
+    the size of the five-year risk's gradient for each factor. `priors` are the earlier exams that were used.
     """
 
     by_year: tuple[float, ...]

@@ -67,16 +67,10 @@ class Training:
     def __init__(
         self, preset: Preset, reader: ViewReader, reader_key: str, work: Path, workers: Workers, seed: int
     ) -> None:
-        self._preset, self._reader, self._work, self._workers, self._seed = (
-            preset,
-            reader,
-            work,
-            workers,
-            seed,
-        )
+        self._preset, self._reader, self._reader_key = preset, reader, reader_key
+        self._work, self._workers, self._seed = work, workers, seed
         self._pixels = ImageCache(work / f"pixels-{reader_key[:10]}", self._decoded)
         self._key = short_hash(reader_key, seed, preset.precision, preset.pixels_at_once, workers.count)
-        self._reader_key = reader_key
 
     def run(self, exams: Sequence[FollowedExam], start: Start | None) -> Outcome:
         """`exams` are those of the train and dev splits, with their priors."""

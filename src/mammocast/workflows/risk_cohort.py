@@ -4,9 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from mammocast.cohort.dialect import PLAIN, Dialect
 from mammocast.cohort.followed import FollowedExam, with_outcomes
 from mammocast.cohort.images import read_image_table
+from mammocast.cohort.outcome_columns import times
+from mammocast.cohort.outcomes import JoinRules, Outcomes
 from mammocast.cohort.risk_factors import RiskFactors, lacking_rows, match_risk_factors, stated_densities
 from mammocast.errors import MammocastError
 from mammocast.exams.exam import Exam, Skipped
@@ -43,6 +47,7 @@ def read_risk_cohort(
             f"Give --outcomes, a table with the follow-up of the exams in {loose[0]}. "
             "`mammocast cohort build` makes one from a registry."
         )
+    unmatched: dict[str | Path, np.integer] = {}
     for table in (*tables, None):
         archive = inspect(table or loose, dialect=dialect, progress=progress if table or loose else silent)
         skipped += archive.skipped
@@ -56,11 +61,17 @@ def read_risk_cohort(
             factors = _with_densities(archive.exams, factors, table, dialect)
         outcome_table = outcomes or _beside(table, "outcomes.csv") or table
         assert outcome_table
-        exams += (joined := with_outcomes(archive.exams, factors, Path(outcome_table), dialect))
+        listed = Outcomes(Path(outcome_table), JoinRules(dialect))
+        exams += (joined := with_outcomes(archive.exams, factors, listed))
+        unmatched.setdefault(outcome_table, np.isfinite(times(listed).followed).sum())
+        unmatched[outcome_table] -= np.isfinite([one.years_followed for one in joined]).sum()
         warnings += [
             *remarks,
             *lacking_rows(factor_table, [one.factors for one in joined if one.has_outcome]),
         ]
+    warnings += [
+        f"{count:,} exams of {path} have no images here." for path, count in unmatched.items() if count > 0
+    ]
     if len({(one.patient, one.exam.identity.exam_id) for one in exams}) < len(exams):
         raise MammocastError("Two of the cohorts hold the same exam. Give each exam once.")
     if any(not one.patient for one in exams):
