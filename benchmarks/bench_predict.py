@@ -25,6 +25,17 @@ made.save(made.encoder(), folder / "encoder.p")
 made.save(made.transformer(512, 16, leftovers=leftovers), folder / "transformer.p")
 made.save_calibrator(folder / "calibrator.p")
 """
+MAKE_VOLUMES = """
+import sys, datetime, itertools, numpy as np
+from mammocast.exams.exam import Laterality, View
+from mammocast.phantom import breast, dicom
+rng, study = np.random.default_rng(0), dicom.Study("P", datetime.date(2020, 1, 1), 50, "")
+for number, (side, view) in enumerate(itertools.product(Laterality, View)):
+    flat = dicom.stored_values(breast.render_view(rng, breast.Anatomy.random(rng), view, 2457, None)[0])
+    flat = np.pad(flat, ((0, 0), (0, 1996 - flat.shape[1])))[:, :: -1 if side == "R" else 1]
+    volume = dicom.as_volume(np.stack([np.roll(flat, at, 0) for at in range(80)]), study, side, view, number)
+    volume.save_as(f"{sys.argv[1]}/{number}.dcm", enforce_file_format=True)
+"""
 PLAIN_ENCODER = """
 import time, torch, torchvision
 encoder = torch.nn.Sequential(*list(torchvision.models.resnet18().children())[:-2]).eval()
@@ -87,6 +98,11 @@ def main() -> None:
         report("Python, both tasks, models loaded", *script, WARM_PYTHON, exam, model, times_itself=True)
         plain = report("plain PyTorch, the risk encoder alone", *script, PLAIN_ENCODER, times_itself=True)
         print(f"The whole risk command takes {ours / plain:.2f} of the plain encoder's time.")
+
+        (volumes := folder / "volumes").mkdir()
+        python(MAKE_VOLUMES, volumes)
+        label = "predict, four volumes of 80 x 2457 x 1996"
+        report(label, *COMMAND, "predict", volumes, "-o", folder / "3d", "--tasks", "detection", repeats=1)
 
 
 if __name__ == "__main__":

@@ -75,8 +75,17 @@ class HeldOut:
         self.true_risks = np.array([truth[one.exam.identity.exam_id] for one in followed], float)
 
     def encode(self, model: RiskModel) -> None:
-        views = progress_bar(self.views, "encoding", len(self.views))
-        self.encoded = [[model.encode(view) for view in four] for four in views]
+        # Allocated beforehand, since small tensors kept between large passing ones fragment the heap.
+        *parts, grid = model.encode(self.views[0][0])
+        self.encoded = [
+            [EncodedView(*(one.clone() for one in parts), grid) for _ in four] for four in self.views
+        ]
+        for four, slots in progress_bar(
+            zip(self.views, self.encoded, strict=True), "encoding", len(self.views)
+        ):
+            for view, slot in zip(four, slots, strict=True):
+                for kept, part in zip(slot[:-1], model.encode(view), strict=False):
+                    kept.copy_(part)
 
     def cases(self, model: RiskModel) -> Iterator[tuple]:
         history = model.new_history()

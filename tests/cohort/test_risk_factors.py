@@ -61,3 +61,8 @@ def test_age_at_the_exam_comes_from_the_birth_date(table):
 def test_mistakes_are_named(table, text, message):
     with pytest.raises(MammocastError, match=message):
         table(text).for_exam(EXAM)
+
+
+def test_codes_saved_in_exponent_form(table):
+    factors = table("patient_id,density,ashkenazi\n007,3.0e+00,1.000E+00").for_exam(EXAM)
+    assert (factors.density, factors.history) == (3, {"ashkenazi": True})
