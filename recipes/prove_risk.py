@@ -45,9 +45,9 @@ MASK_PIXELS = 16
 MASKED_EXAMS = 500
 
 
-def shuffled(cohort: RiskCohort) -> RiskCohort:
+def shuffled(cohort: RiskCohort, seed: int) -> RiskCohort:
     followed = [one for one in cohort.exams if one.has_outcome]
-    donors = [followed[at] for at in np.random.default_rng(0).permutation(len(followed))]
+    donors = [followed[at] for at in np.random.default_rng(seed).permutation(len(followed))]
     exams = [
         replace(one, years_to_cancer=donor.years_to_cancer, years_followed=donor.years_followed)
         for one, donor in zip(followed, donors, strict=True)
@@ -195,7 +195,9 @@ def main(folder: Path) -> None:
         out = folder / ("phantom-risk" if is_bundled else f"{variant.replace(' ', '-')}-{seed}")
         if not out.exists():
             exams, options = (
-                (cohort(), VARIANTS[variant]) if variant in VARIANTS else (shuffled(cohort()), {"priors": 0})
+                (cohort(), VARIANTS[variant])
+                if variant in VARIANTS
+                else (shuffled(cohort(), seed), {"priors": 0})
             )
             settings = Path(__file__).with_name("phantom_risk.toml")
             mammocast.train_risk(
@@ -209,9 +211,8 @@ def main(folder: Path) -> None:
             )
         return mammocast.load_risk_model(out)
 
-    models = [{variant: trained(variant, seed) for variant in VARIANTS} for seed in SEEDS]
-    chance = trained("shuffled", 0)
-    test = HeldOut(folder / "held-out", chance)
+    models = [{variant: trained(variant, seed) for variant in (*VARIANTS, "shuffled")} for seed in SEEDS]
+    test = HeldOut(folder / "held-out", models[0]["full"])
     risks, falls = defaultdict(list, {"true hazard": [test.true_risks]}), defaultdict(list)
     for variants in models:
         test.encode(variants["full"])
@@ -224,8 +225,8 @@ def main(folder: Path) -> None:
                 risks[f"{variant}, {mode}"].append(test.risks(variants[variant], mode))
         for name, values in test.falls_when_masked(variants["full"]).items():
             falls[name].append(values)
-    test.encode(chance)
-    risks["shuffled labels"].append(test.risks(chance, "given"))
+        test.encode(variants["shuffled"])
+        risks["shuffled labels"].append(test.risks(variants["shuffled"], "given"))
     report(test, risks, falls)
 
 

@@ -9,6 +9,7 @@ from torch import nn
 from mammocast import MammocastError, load_risk_model
 from mammocast.risk.mirai.calibrator import read_calibrator
 from mammocast.risk.mirai.checkpoint import read_checkpoint
+from mammocast.risk.settings import Architecture
 from mammocast.workflows.mirai import import_mirai
 from tests.support import mirai_files as made
 
@@ -36,14 +37,11 @@ def test_settings_are_read_from_the_file(import_transformer, tmp_path):
         {"model": made.transformer(64, heads=8, layers=2, pool=made.GlobalAvgPool())}, zipped=True
     )
     factors = ("density", "prior_breast_cancer", "age")
-    assert card.architecture == {
-        "width": 64,
-        "heads": 8,
-        "layers": 2,
-        "pooling": "mean",
-        "risk_factors": factors,
-    }
-    assert load_risk_model(tmp_path / "model").risk_factors == factors
+    assert (
+        card.architecture
+        == Architecture(width=64, heads=8, layers=2, pooling="mean", risk_factors=factors).model_dump()
+    )
+    assert load_risk_model(tmp_path / "model").architecture.risk_factors == factors
 
 
 def test_a_fine_tuned_whole_is_given_as_both_files(mirai_files, tmp_path):

@@ -46,7 +46,10 @@ def batch():
 
 def head(**changes):
     torch.manual_seed(0)
-    return Aggregator(6, ARCHITECTURE.model_copy(update=changes), 0)
+    network = Aggregator(6, ARCHITECTURE.model_copy(update=changes), 0)
+    for layer in (network.hazard.base, network.hazard.yearly):  # they start blind to the exam
+        layer.reset_parameters()
+    return network
 
 
 def test_a_batch_is_balanced_and_only_known_years_factors_and_devices_count(batch):
@@ -61,7 +64,7 @@ def test_a_batch_is_balanced_and_only_known_years_factors_and_devices_count(batc
     assert 0.3 < batch.is_given[rows == 0].float().mean() < 0.7
     assert not batch.is_given[rows > 1].any()
     has_prior = batch.years_ago[:, 1] != NO_EXAM
-    assert (batch.inputs[has_prior, 1, 0, 0] == rows[has_prior] - 1).all()
+    assert (batch.inputs[has_prior, 1, 0, 0].long() == rows[has_prior] - 1).all()
     assert 0.8 < has_prior[rows > 0].float().mean() < 1
 
 

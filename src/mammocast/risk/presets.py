@@ -38,7 +38,7 @@ class Preset(Settings):
     dev_fraction: float = Field(default=0.2, gt=0, lt=1)
     # Of the high-risk threshold. The default is about that of the paper's comparator.
     specificity: float = Field(default=0.85, gt=0, lt=1)
-    # Gradients are accumulated over pieces of a batch with at most this many pixels: about 10 GiB.
+    # Gradients are accumulated over pieces of a batch with at most this many pixels: about 7 GiB.
     pixels_at_once: PositiveInt = 4 * PREPROCESSING.rows * PREPROCESSING.columns
     precision: Precision = "32-true"
 
