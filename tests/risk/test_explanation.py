@@ -63,7 +63,7 @@ def test_the_reports_risk_map_lies_on_the_tissue_that_carries_the_risk(browser, 
 
     page = browser.new_page()
     page.goto(next(tmp_path.glob("out/report_pages/*.html")).as_uri())
-    assert "a demonstration only" in page.locator("#notes").inner_text()
+    assert "A demonstration" in page.locator("#risk").inner_text()
 
     def tint(label):
         picture = np.asarray(

@@ -1,6 +1,8 @@
 """The processes that train together: one, or as many as torchrun started."""
 
+import atexit
 import os
+import time
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -37,6 +39,9 @@ class Workers:
             "plugins": LightningEnvironment(),  # or a SLURM job's variables would be taken for a launch
         }
         if torch.distributed.is_torchelastic_launched():
+            # Gloo's threads need Python to free the last exchange's tensors, and abort once it exits.
+            # A barrier here would hang after an error in one process.
+            atexit.register(time.sleep, 1)
             layout = {
                 "devices": on_this_machine,
                 "num_nodes": count // on_this_machine,
