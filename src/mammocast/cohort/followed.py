@@ -11,11 +11,10 @@ from mammocast.cohort.matching import IDENTITY_COLUMNS
 from mammocast.cohort.outcome_columns import times
 from mammocast.cohort.outcomes import Outcomes
 from mammocast.cohort.risk_factors import RiskFactors
+from mammocast.cohort.risk_outcomes import HORIZON_YEARS
 from mammocast.cohort.splits import chosen_splits, given_splits
 from mammocast.cohort.tables import Table, TableError
 from mammocast.exams.exam import Exam
-
-_HORIZON_YEARS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +33,7 @@ class FollowedExam:
 
     @property
     def is_event(self) -> bool:
-        return self.years_to_cancer < _HORIZON_YEARS
+        return self.years_to_cancer < HORIZON_YEARS
 
     @property
     def has_outcome(self) -> bool:
@@ -75,7 +74,7 @@ def with_patient_splits(exams: Sequence[FollowedExam], dev_fraction: float) -> l
     strata: dict[str, int] = {}
     for one in exams:
         if one.patient not in splits:
-            year = int(one.years_to_cancer) if one.is_event else _HORIZON_YEARS + (not one.has_outcome)
+            year = int(one.years_to_cancer) if one.is_event else HORIZON_YEARS + (not one.has_outcome)
             strata[one.patient] = min(year, strata.get(one.patient, year))
     splits |= chosen_splits(strata, dev_fraction)
     return [replace(one, split=splits[one.patient]) for one in exams]

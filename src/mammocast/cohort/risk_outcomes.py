@@ -10,7 +10,7 @@ from mammocast.cohort.months import whole_years
 from mammocast.cohort.patients import Exclusion, Patient, Visit
 from mammocast.cohort.rules import CohortRules
 
-_HORIZON_YEARS = 5
+HORIZON_YEARS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,7 @@ class RiskOutcome:
 
     @property
     def is_event(self) -> bool:
-        return self.years_to_cancer is not None and self.years_to_cancer < _HORIZON_YEARS
+        return self.years_to_cancer is not None and self.years_to_cancer < HORIZON_YEARS
 
 
 def risk_outcome(patient: Patient, visit: Visit, rules: CohortRules) -> RiskOutcome:

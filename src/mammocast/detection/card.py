@@ -25,9 +25,6 @@ def unvalidated_card(
     if filled := [words for role, words in _ROLE_WORDS.items() if role not in assembly.roles]:
         listed = " and ".join(filter(None, (", ".join(filled[:-1]), filled[-1])))
         limitations.append(f"The 2D model also {listed}, for want of training data for those roles.")
-    if parent:
-        lasting = tuple(one for one in parent.limitations if "for want of training data" not in one)
-        parent = parent.model_copy(update={"limitations": lasting})
     return ModelCard(
         name=name,
         task="detection",
@@ -38,7 +35,14 @@ def unvalidated_card(
         image_kinds=tuple(Kind),
         training_settings=recipe.model_dump(exclude={"architecture", "preprocessing"})
         | {"seed": seed, "steps_kept": outcome.histories},
-        **provenance(" ".join(_datasets(images)), [one.image for one in images], text, parent, limitations),
+        **provenance(
+            " ".join(_datasets(images)),
+            [one.image for one in images],
+            text,
+            parent,
+            limitations,
+            outdated="for want of training data",
+        ),
     )
 
 

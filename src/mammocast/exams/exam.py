@@ -1,6 +1,7 @@
 """What headers say: images, the exams that they belong to, and the files that were skipped."""
 
-from collections.abc import Container
+from collections import Counter
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
@@ -124,6 +125,12 @@ class Skipped:
     @classmethod
     def from_image(cls, image: Image, reason: str) -> "Skipped":
         return cls(image.source, reason, image.identity, image.laterality)
+
+
+def commonest_reasons(skipped: Iterable[Skipped]) -> str:
+    """Sentences to end an error with, when too little is left to train on."""
+    counts = Counter(file.reason for file in skipped)
+    return "".join(f" {count:,} images were left out: {reason}." for reason, count in counts.most_common(2))
 
 
 @dataclass(frozen=True, slots=True)

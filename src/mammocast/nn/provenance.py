@@ -17,9 +17,17 @@ class CardText(Settings):
 
 
 def provenance(
-    data: str, images: Sequence[Image], text: CardText, parent: ModelCard | None, limitations: Iterable[str]
+    data: str,
+    images: Sequence[Image],
+    text: CardText,
+    parent: ModelCard | None,
+    limitations: Iterable[str],
+    outdated: str,
 ) -> dict[str, Any]:
-    """Fields of the card. A fine-tuned model keeps its parent's terms, devices and phantom mark."""
+    """Fields of the card. A fine-tuned model keeps its parent's terms, devices and phantom mark.
+
+    It keeps the parent's limitations too, but for those that hold the words `outdated`.
+    """
     data, licence, stated = f"{data} {text.data_credit}".strip(), text.licence, [*text.limitations]
     devices, has_phantoms = {image.device for image in images} - {""}, any(one.is_phantom for one in images)
     if parent:
@@ -27,8 +35,8 @@ def provenance(
         licence += f" Those of {parent.name} apply too: {parent.licence}"
         devices |= set(parent.training_devices)
         has_phantoms |= parent.trained_on_phantoms
-        if parent.limitations:
-            stated.append(f"Of {parent.name}, from which it was fine-tuned: {' '.join(parent.limitations)}")
+        if lasting := [one for one in parent.limitations if outdated not in one]:
+            stated.append(f"Of {parent.name}, from which it was fine-tuned: {' '.join(lasting)}")
     return {
         "training_data": data,
         "licence": licence,

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mammocast.cohort.outcome_columns import DAYS_PER_YEAR
 from mammocast.exams.exam import Laterality
+from mammocast.stats.risk_labels import HORIZON_YEARS
 
-DAYS_PER_YEAR = 365.25
 # Far above a real population's, so that a few thousand patients hold enough cancers.
 _YEARLY_HAZARD = 0.03
 _SHARE_WITH_A_PRIOR = 0.8
 _SHARE_LOST_EARLY = 0.3
-_HORIZON_YEARS = 5
 # After an exam on the old device, cancers come to light later. By five years it has caught up.
 _OLD_DEVICES_SHAPE = 1.7
 
@@ -75,7 +75,7 @@ class Patient:
         return _YEARLY_HAZARD * math.exp(log_ratio)
 
     def true_risk(self, years: int) -> float:
-        return -math.expm1(-self.yearly_hazard * _HORIZON_YEARS * (years / _HORIZON_YEARS) ** self._shape)
+        return -math.expm1(-self.yearly_hazard * HORIZON_YEARS * (years / HORIZON_YEARS) ** self._shape)
 
     @property
     def _shape(self) -> float:
@@ -84,7 +84,7 @@ class Patient:
 
     def follow(self, rng: np.random.Generator) -> tuple[int | None, int]:
         """Days to a cancer that was seen, and days of follow-up."""
-        to_cancer = _HORIZON_YEARS * rng.exponential(1 / self.yearly_hazard / _HORIZON_YEARS) ** (
+        to_cancer = HORIZON_YEARS * rng.exponential(1 / self.yearly_hazard / HORIZON_YEARS) ** (
             1 / self._shape
         )
         followed = rng.uniform(1.01, 5) if rng.random() < _SHARE_LOST_EARLY else rng.uniform(5.01, 7)

@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
+from mammocast.cohort.outcome_columns import DAYS_PER_YEAR
 from mammocast.exams.exam import Laterality, View
 from mammocast.files import atomic_path, require_new_folder, write_csv
 from mammocast.phantom.breast import Anatomy, Outline
 from mammocast.phantom.cohort import Row
 from mammocast.phantom.dicom import Study, as_mammogram, stored_values
-from mammocast.phantom.hazard import DAYS_PER_YEAR, Patient
+from mammocast.phantom.hazard import Patient
 from mammocast.phantom.texture import Field
 from mammocast.progress import Progress, silent
 

@@ -58,6 +58,11 @@ class Batches:
         self._hidden_factor_share = 0 if is_hybrid else schedule.hidden_factor_share
         is_event = examples.labels.event[examples.train]
         self._classes = examples.train[is_event], examples.train[~is_event]
+        # A category that does not apply, such as the age at a birth that never was, has nothing to predict.
+        self._teaches, start = examples.is_known.copy(), 0
+        for at, width in enumerate(examples.factor_widths):
+            self._teaches[:, at] &= width == 1 or examples.factors[:, start : start + width].any(axis=1)
+            start += width
 
     def draw(self, rng: np.random.Generator, size: int) -> Batch:
         examples, cancers = self._examples, rng.binomial(size, 0.5)
@@ -71,11 +76,7 @@ class Batches:
         years_ago = examples.years_ago[rows, self._visits]
         years_ago[:, 1:][rng.random(years_ago[:, 1:].shape) < self._schedule.hidden_prior_share] = NO_EXAM
 
-        # A category that does not apply, such as the age at a birth that never was, has nothing to predict.
-        teaches, start = known.copy(), 0
-        for at, width in enumerate(examples.factor_widths):
-            teaches[:, at] &= width == 1 or factors[:, start : start + width].any(axis=1)
-            start += width
+        teaches = self._teaches[rows]
         by_factor = teaches / np.maximum(teaches.sum(axis=0), 1)
         inputs, devices = self._inputs(rng, examples.visits[rows, self._visits]), examples.devices[rows]
         if self._schedule.swap_breasts:

@@ -35,10 +35,14 @@ def new_card(
     fitted = validation.validated(examples, raw, recipe.specificity, dev)
     is_flat = fitted["calibration"].slopes[-1] == validation.LEAST_SLOPE
     kinds = {image.kind for image in images} | set(parent.image_kinds if parent else ())
-    if parent:
-        lasting = tuple(one for one in parent.limitations if "calibrat" not in one)
-        parent = parent.model_copy(update={"limitations": lasting})
-    origin = provenance(f"{_counted(examples, examples.train)}.", images, text, parent, _limitations(outcome))
+    origin = provenance(
+        f"{_counted(examples, examples.train)}.",
+        images,
+        text,
+        parent,
+        _limitations(outcome),
+        outdated="calibrat",
+    )
     origin["trained_on_phantoms"] |= has_phantoms
     notes = [
         "the risk model could not rank its development patients, so this is about their average" * is_flat,

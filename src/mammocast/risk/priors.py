@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Generic, NamedTuple, TypeVar
 
+from mammocast.cohort.outcome_columns import DAYS_PER_YEAR
 from mammocast.exams.exam import Identity
 from mammocast.risk.settings import OLDEST_PRIOR_YEARS
 
@@ -26,7 +27,7 @@ def priors_among(exam: Identity, others: Iterable[tuple[Identity, T]], limit: in
     ]
     priors: dict[int, Prior[T]] = {}
     for days, other, content in sorted(dated, key=lambda one: (one[0], one[1].exam_id)):
-        if 1 <= (years := round(days / 365.25)) <= OLDEST_PRIOR_YEARS:
+        if 1 <= (years := round(days / DAYS_PER_YEAR)) <= OLDEST_PRIOR_YEARS:
             priors.setdefault(years, Prior(other, years, content))
     return list(priors.values())[:limit]
 

@@ -1,12 +1,11 @@
 """What a cohort must hold before hours are spent on it."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from mammocast.cohort.followed import FollowedExam
 from mammocast.cohort.images import Split
 from mammocast.errors import MammocastError
-from mammocast.exams.exam import Skipped
+from mammocast.exams.exam import Skipped, commonest_reasons
 from mammocast.risk.settings import YEARS
 
 
@@ -23,11 +22,7 @@ def require_trainable(exams: Sequence[FollowedExam], skipped: Sequence[Skipped])
         ),
     }
     for need in (need for need, is_met in needs.items() if not is_met):
-        left_out = "".join(
-            f" {count:,} images were left out: {reason}."
-            for reason, count in Counter(file.reason for file in skipped).most_common(2)
-        )
         raise MammocastError(
             f"Among {len(train):,} training and {len(dev):,} development exams there is no {need}, and the "
-            f"five risks cannot be learnt and calibrated without. Add patients.{left_out}"
+            f"five risks cannot be learnt and calibrated without. Add patients.{commonest_reasons(skipped)}"
         )

@@ -13,7 +13,7 @@ from mammocast.nn.card import ModelCard
 from mammocast.nn.provenance import CardText
 from mammocast.risk.factors import encode
 from mammocast.risk.presets import PRESETS, Preset
-from mammocast.risk.settings import Method
+from mammocast.risk.settings import Architecture, Method
 from mammocast.workflows.settings_file import changed, preset_named, read_changes
 
 _NO_ADVERSARY = {"adversary_steps": 0}
@@ -54,7 +54,7 @@ def read_recipe(choices: Choices, parent: ModelCard | None) -> tuple[Preset, Car
                 "would change. Remove one of them."
             )
         # The card may leave out what is default, which the preset's own values must not fill.
-        architecture = type(recipe.architecture).model_validate(parent.architecture).model_dump()
+        architecture = Architecture.model_validate(parent.architecture).model_dump()
         kinds = parent.image_kinds
         steps.insert(
             0, {"architecture": architecture, "preprocessing": parent.preprocessing, "image_kinds": kinds}

@@ -1,6 +1,5 @@
 """From users' image and box tables to a detector's model folder."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from mammocast.detection.model import Detector
 from mammocast.detection.settings import PRESETS, STAGES, Assembly, Preset, Role
 from mammocast.detection.training import Training
 from mammocast.errors import MammocastError
-from mammocast.exams.exam import Skipped
+from mammocast.exams.exam import Skipped, commonest_reasons
 from mammocast.files import locked, require_new_folder, write_csv
 from mammocast.nn.card import SUSPICIOUS, Figure, ModelCard
 from mammocast.nn.devices import choose_device
@@ -132,11 +131,7 @@ def _read_settings(
 def _require_both_classes(dev: Sequence[LabelledImage], skipped: Sequence[Skipped]) -> None:
     cancer_patients = {image.image.identity.patient_id for image in dev if image.is_malignant}
     if not cancer_patients or all(image.image.identity.patient_id in cancer_patients for image in dev):
-        left_out = "".join(
-            f" {count} images were left out: {reason}."
-            for reason, count in Counter(file.reason for file in skipped).most_common(2)
-        )
         raise MammocastError(
             "Validation needs patients with and without cancer. Add patients, or give some of each "
-            f"the split_group dev.{left_out}"
+            f"the split_group dev.{commonest_reasons(skipped)}"
         )
