@@ -33,9 +33,9 @@ def exam_scores(detector: Detector, exam: Exam) -> list[float]:
             synthetic.append(detector.score(mammogram))
             continue
         crop = Crop.around_breast(mammogram, detector.preprocessing)
-        slices = list(scored_slices(committee.members(Role.MSP_MAKER)[0], crop))
+        slices = list(scored_slices(committee.members(Role.MSP_MAKER)[0], crop, detector.engine, 0))
         projection = project(Projection.of_centre(crop), slices, committee.assembly.msp_threshold)
-        found = find_boxes(committee.members(Role.THREE_D), projection.picture)
+        found = find_boxes(committee.members(Role.THREE_D), projection.picture, detector.engine)
         projected.append(ImageResult(image, raw_score=found.scores[0].item()))
         maxima.append(ImageResult(image, raw_score=max(boxes.scores[0].item() for _, _, boxes in slices)))
     ways = projected, maxima, synthetic, projected + synthetic

@@ -76,15 +76,15 @@ class HeldOut:
 
     def encode(self, model: RiskModel) -> None:
         # Allocated beforehand, since small tensors kept between large passing ones fragment the heap.
-        *parts, grid = model.encode(self.views[0][0])
+        *parts, grid = model.encode(self.views[0])[0]
         self.encoded = [
             [EncodedView(*(one.clone() for one in parts), grid) for _ in four] for four in self.views
         ]
         for four, slots in progress_bar(
             zip(self.views, self.encoded, strict=True), "encoding", len(self.views)
         ):
-            for view, slot in zip(four, slots, strict=True):
-                for kept, part in zip(slot[:-1], model.encode(view), strict=False):
+            for view, slot in zip(model.encode(four), slots, strict=True):
+                for kept, part in zip(slot[:-1], view, strict=False):
                     kept.copy_(part)
 
     def cases(self, model: RiskModel) -> Iterator[tuple]:
@@ -117,7 +117,7 @@ class HeldOut:
             }
             for name, centre in centres.items():
                 changed: list[EncodedView] = [*encoded]
-                changed[at] = model.encode(masked(view, centre))
+                (changed[at],) = model.encode([masked(view, centre)])
                 falls[name].append(
                     risk.by_year[-1] - model.aggregate(views, changed, None, priors).by_year[-1]
                 )

@@ -1,5 +1,7 @@
 """Errors that a user can act on. Each message gives the cause and the remedy."""
 
+from importlib.util import find_spec
+
 
 class MammocastError(Exception):
     """A wrong call or a wrong input. The command line shows the message without a traceback."""
@@ -30,3 +32,10 @@ class DamagedImageError(UnusableImageError):
 
     def __str__(self) -> str:
         return self.PREFIX + super().__str__()
+
+
+def require_extra(extra: str, module: str) -> None:
+    if not find_spec(module):
+        raise MammocastError(
+            f'This needs the extra "{extra}". In mammocast\'s folder, run: pip install ".[{extra}]"'
+        )

@@ -7,7 +7,9 @@ import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
+from typing import TextIO
 
 from mammocast.errors import MammocastError
 
@@ -44,9 +46,11 @@ def write_csv(target: Path, header: Sequence[str], rows: Iterable[Sequence[objec
         atomic_path(target) as draft,
         draft.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
     ):
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_cell, header))
-        writer.writerows(map(_cell, row) for row in rows)
+        write_rows(file, chain([header], rows))
+
+
+def write_rows(file: TextIO, rows: Iterable[Iterable[object]]) -> None:
+    csv.writer(file, lineterminator="\n").writerows(map(_cell, row) for row in rows)
 
 
 def read_csv_columns(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, ...]]:

@@ -77,7 +77,7 @@ def test_nothing_scored_is_status_1_with_the_reasons_saved(risk_only, tmp_path):
     ("arguments", "message"),
     [
         (["nowhere"], "nowhere does not exist"),
-        (["--tasks", "density"], "Choose detection, risk"),
+        (["--tasks", "density"], "Choose among detection, risk"),
         (["--tasks", "detection", "--vectors"], "leaves out"),
         (["--risk-model", "starter"], "is a detection model"),
         (["--tasks", "detection", "--device", "tpu"], "no device"),
@@ -108,6 +108,7 @@ def test_other_results_and_other_files_are_never_overwritten(risk_only, exam, tm
     for inputs in (same_ids_elsewhere, other_ids_in_the_same_place):
         status, output = risk_only(inputs, "-o", out)
         assert (status, "another cohort" in output) == (2, True)
+    shutil.rmtree(out / ".progress")
     (out / "run.json").unlink()
     assert risk_only(exam, "-o", out).status == 2
     assert (out / "exam_scores.csv").read_bytes() == before
@@ -118,10 +119,12 @@ def test_a_run_that_fails_leaves_the_earlier_results(risk_only, exam, tmp_path, 
         raise OSError(28, "No space left on device")
 
     def contents():
-        return {path: path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file()}
+        return {path: path.read_bytes() for path in results if path.is_file()}
 
     risk_only(exam, "-o", tmp_path / "out")
+    results = [path for path in (tmp_path / "out").rglob("*") if path.suffix != ".sqlite"]
     before = contents()
+    write_exam(exam, seed=3)
     monkeypatch.setattr("mammocast.reports.tables.write_skipped", full_disk)
     status, output = risk_only(exam, "-o", tmp_path / "out")
     assert (status, "No space left" in output) == (1, True)

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from mammocast.cohort.cells import DateOrder, dates
+from mammocast.cohort.cells import dates
+from mammocast.cohort.dialect import DateOrder
 from mammocast.cohort.tables import Table, TableError
 
 

@@ -9,6 +9,7 @@ from mammocast.detection.preprocessing import as_batch
 from mammocast.detection.settings import Architecture
 from mammocast.detection.validation import Judged, msp_threshold
 from mammocast.exams.results import Box
+from tests.support.engines import PLAIN
 
 SMALL = Architecture(backbone="resnet18", pyramid_channels=8, head_layers=1, smallest_anchor_pixels=24)
 
@@ -60,7 +61,7 @@ def test_the_score_is_the_mean_of_every_pass_and_a_mirror_image_gets_mirrored_bo
     for network in networks:
         network.head.classification_head.cls_logits.weight *= 10
     picture = np.random.default_rng(0).random((128, 128), np.float32)
-    found, mirrored = find_boxes(networks, picture), find_boxes(networks, picture[:, ::-1])
+    found, mirrored = find_boxes(networks, picture, PLAIN), find_boxes(networks, picture[:, ::-1], PLAIN)
     passes = [
         network(as_batch([way])).logits[0, :, 1].sigmoid().max().item()
         for network in networks

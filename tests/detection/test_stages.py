@@ -22,6 +22,7 @@ from mammocast.nn.schedule import Schedule
 from mammocast.nn.training import Stage, run_stage
 from mammocast.nn.workers import Workers
 from mammocast.phantom.cohort import write_cohort
+from tests.support.engines import PLAIN
 
 SMALL = Architecture(backbone="resnet18", pyramid_channels=32, head_layers=2, smallest_anchor_pixels=24)
 PAPER, STARTER = PRESETS["paper"], PRESETS["starter"]
@@ -52,7 +53,7 @@ def test_the_box_stage_learns_to_put_its_best_box_on_a_lesion(examples, tmp_path
     schedule = Schedule(steps=40, batch_size=1, learning_rate=2e-4, anneal=True)
     stage = Stage("boxes", BoxLoss(network, 0.5), lambda *_: batch, schedule)
     run_stage(stage, tmp_path, Workers(torch.device("cpu")), 0)
-    found = find_boxes([network.eval()], batch[0][0, 0].numpy() / 4 + 0.5, both_flips=False)
+    found = find_boxes([network.eval()], batch[0][0, 0].numpy() / 4 + 0.5, PLAIN, both_flips=False)
     assert Box(*batch[1][0][0].tolist()).contains(*Box(*found.corners[0].tolist()).centre)
 
 

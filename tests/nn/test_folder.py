@@ -6,7 +6,8 @@ import torch
 import torchvision
 
 from mammocast import MammocastError, load_risk_model
-from mammocast.nn.resnet import ResNet, prepare_for_scoring
+from mammocast.nn.engine import Engine
+from mammocast.nn.resnet import ResNet
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ def test_the_backbone_is_torchvisions_resnet_on_three_equal_channels(depth):
     theirs(picture.expand(-1, 3, -1, -1))  # moves the running statistics off their defaults
     ours = ResNet(depth)
     ours.load_state_dict(ours.weights_from_torchvision(theirs.state_dict()))
-    prepare_for_scoring(ours, torch.device("cpu"))
+    Engine(torch.device("cpu")).prepare(ours)
     expected = torch.nn.Sequential(*list(theirs.eval().children())[:-2])(picture.expand(-1, 3, -1, -1))
     torch.testing.assert_close(
         ours(picture)[-1], expected, rtol=1e-3, atol=1e-4 * expected.abs().max().item()

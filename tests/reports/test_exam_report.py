@@ -7,7 +7,8 @@ import pytest
 from mammocast import predict
 from mammocast.exams.mammogram import load_mammogram
 from mammocast.exams.results import Box, ExamResult, Finding, ImageResult
-from mammocast.reports.html import Report
+from mammocast.reports.hanging import Hanger
+from mammocast.reports.html import EXAM_PAGE, exam_page
 from tests.support.dicom import FOUR_VIEWS, breast, described, item, mammogram, save, write_exam
 from tests.support.turning import EIGHT_WAYS, turned
 
@@ -16,6 +17,16 @@ from tests.support.turning import EIGHT_WAYS, turned
 def page(browser):
     with browser.new_context(viewport={"width": 1600, "height": 900}) as context:
         yield context.new_page()
+
+
+def open_exam(page, folder, card, results):
+    hanger = Hanger()
+    for result in results:
+        hanger.add(load_mammogram(result.image), result)
+    exam = ExamResult(results[0].image.identity, 0.9, 0.9, 0.9, None, tuple(results), (), ())
+    for name, content in exam_page(exam, hanger.hanging(exam), [card]).items():
+        (folder / name).write_bytes(content)
+    page.goto((folder / EXAM_PAGE).as_uri())
 
 
 def test_the_list_leads_to_the_hanging_and_the_risk_curve_and_text_stays_text(
@@ -48,7 +59,7 @@ def test_the_list_leads_to_the_hanging_and_the_risk_curve_and_text_stays_text(
 
 @pytest.mark.parametrize("ways", [EIGHT_WAYS[:4], EIGHT_WAYS[4:]], ids=["mirrored", "turned"])
 def test_boxes_are_drawn_on_their_pixels_with_chest_walls_back_to_back(page, detector, tmp_path, ways):
-    report, results = Report(tmp_path, [detector.card]), []
+    results = []
     for (side, view), way in zip(FOUR_VIEWS, ways, strict=True):
         spotted = breast(0, view) // 2
         spotted[100:112, 30:50] = 4095
@@ -59,10 +70,7 @@ def test_boxes_are_drawn_on_their_pixels_with_chest_walls_back_to_back(page, det
         ys, xs = np.nonzero(pixels == 4095)
         box = Box(*map(float, (xs.min(), ys.min(), xs.max() + 1, ys.max() + 1)))
         results.append(ImageResult(image, 0.9, (Finding(box, 1, 0.9, True),)))
-        report.add_image(load_mammogram(image), results[-1])
-    report.add_exam(ExamResult(image.identity, 0.9, 0.9, 0.9, None, tuple(results), (), ()))
-
-    page.goto(next(tmp_path.glob("report_pages/*.html")).as_uri())
+    open_exam(page, tmp_path, detector.card, results)
     drawn = [
         (view.get_attribute("data-view"), view.bounding_box(), view.locator("rect").bounding_box())
         for view in page.locator(".view").all()
@@ -98,13 +106,10 @@ def test_the_scroller_goes_through_a_volume_by_depth_and_shows_each_box_on_its_s
     )
     image = described(save(dataset, tmp_path / "volume.dcm"))
     findings = (Finding(Box(10, 100, 40, 130), 3, 0.9, True), Finding(Box(50, 150, 70, 170), 4, 0.7, True))
-    report, result = Report(tmp_path, [detector.card]), ImageResult(image, 0.9, findings)
-    report.add_image(load_mammogram(image), result)
-    report.add_exam(ExamResult(image.identity, 0.9, 0.9, None, None, (result,), (), ()))
-    page.goto(next(tmp_path.glob("report_pages/*.html")).as_uri())
+    open_exam(page, tmp_path, detector.card, [ImageResult(image, 0.9, findings)])
 
     def shown():
-        picture = PIL.Image.open(tmp_path / "report_pages" / page.locator("image").get_attribute("href"))
+        picture = PIL.Image.open(tmp_path / page.locator("image").get_attribute("href"))
         depth = round(breast().mean() / 4095 * 255 / np.mean(picture)) - 1
         boxes = page.locator(".finding:visible text").all_text_contents()
         return page.locator("output").inner_text(), depth, boxes

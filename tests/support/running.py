@@ -3,8 +3,10 @@
 import csv
 import io
 import os
+import socket
 import subprocess
 import sys
+import time
 from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
 from unittest.mock import patch
@@ -49,3 +51,20 @@ def torchrun(*arguments):
     )
     assert run.returncode == 0, run.stderr
     return run.stdout
+
+
+def tables_in(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("*.csv")}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.05)
+    return outcome

@@ -35,8 +35,7 @@ DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 
 
 def dialect_from(columns: list[str] | None, date_order: str | None = None) -> "Dialect":
-    from mammocast.cohort.cells import DateOrder
-    from mammocast.cohort.dialect import Dialect
+    from mammocast.cohort.dialect import DateOrder, Dialect
 
     renames: dict[str, str] = {}
     for mapping in columns or ():

@@ -41,7 +41,9 @@ def predict(
     risk_factors: Annotated[Path | None, typer.Option(metavar="TABLE", help="Known risk factors.")] = None,
     report: Annotated[bool, typer.Option(help="Write the HTML report.")] = True,
     vectors: Annotated[bool, typer.Option("--vectors", help="Save the risk model's exam vectors.")] = False,
+    dicom: Annotated[bool, typer.Option("--dicom", help="Also write the results as DICOM objects.")] = False,
     device: DeviceOption = "auto",
+    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Score on this Ray cluster.")] = None,
     column: ColumnOption = None,
     date_order: DateOrderOption = None,
 ) -> None:
@@ -59,7 +61,9 @@ def predict(
         risk_factors=risk_factors,
         report=report,
         vectors=vectors,
+        dicom=dicom,
         device=device,
+        ray=ray,
         dialect=dialect_from(column, date_order),
         progress=progress_bar,
     )
@@ -80,6 +84,8 @@ def _print_summary(predictions: "Predictions") -> None:
     console.print(
         f"{counted(len(exams), 'exam')}, {counted(sum(len(exam.images) for exam in exams), 'image')} used."
     )
+    if predictions.reused:
+        console.print(f"Unchanged since an earlier run, and not scored again: {predictions.reused:,}.")
     for card in predictions.cards:
         if card.task == "detection":
             values = [

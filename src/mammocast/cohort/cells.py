@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
-from enum import StrEnum
 from typing import Any, Literal, TypeVar, overload
 
+from mammocast.cohort.dialect import DateOrder
 from mammocast.cohort.tables import Table, column_key
 
 T = TypeVar("T")
@@ -22,11 +22,6 @@ _YEAR_LAST = re.compile(r"(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4}|\d\d)")
 # Outside these, a date is a database's placeholder for none, such as 1900-01-01 or 9999-12-31.
 _FIRST_DAY, _LAST_DAY = date(1901, 1, 2), date(2998, 12, 31)
 _THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-
-
-class DateOrder(StrEnum):
-    DAY_FIRST = "day-first"
-    MONTH_FIRST = "month-first"
 
 
 def is_missing(cell: str) -> bool:

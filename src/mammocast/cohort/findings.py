@@ -92,5 +92,5 @@ def _parts(name: str) -> tuple[str, ...]:
 
 
 def _frames_in_header(path: Path) -> int | None:
-    image = describe(Source(str(path), path))
+    image = describe(Source.of(path))
     return image.frames if isinstance(image, Image) else None

@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable
 
-from mammocast.cohort.cells import DateOrder, dates
+from mammocast.cohort.cells import dates
+from mammocast.cohort.dialect import DateOrder
 from mammocast.cohort.tables import Table, TableError
 from mammocast.exams.exam import Identity
 

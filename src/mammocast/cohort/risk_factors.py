@@ -152,6 +152,16 @@ class RiskFactorTable:
         )
         return replace(factors, age_years=next(filter(None, ages), None))
 
+    def check_matches(self, unmatched: int, exams: int) -> tuple[str, ...]:
+        """Refuses a table that fits no exam. Returns warnings."""
+        path, unused = self.table.path, ", ".join(self.unused_columns)
+        if 0 < exams == unmatched:
+            raise TableError(
+                f"No row of {path} names any of these exams. Compare its identifiers with those that "
+                "`mammocast inspect` shows; spreadsheets often drop leading zeros."
+            )
+        return (f"Not risk factors, so not used: the columns {unused} of {path}.",) if unused else ()
+
     def _values(self, rows: list[int]) -> dict[str, Any]:
         values: dict[str, Any] = {}
         for row in rows:
@@ -178,23 +188,12 @@ def match_risk_factors(
         return [None] * len(exams), ()
     table = RiskFactorTable(Path(path), dialect)
     factors = [table.for_exam(exam) for exam in exams]
-    if factors and not any(factors):
-        raise TableError(
-            f"No row of {path} names any of these exams. Compare its identifiers with those that "
-            "`mammocast inspect` shows; spreadsheets often drop leading zeros."
-        )
-    warnings = []
-    if table.unused_columns:
-        warnings.append(
-            f"Not risk factors, so not used: the columns {', '.join(table.unused_columns)} of {path}."
-        )
-    return factors, tuple(warnings)
+    return factors, table.check_matches(factors.count(None), len(factors))
 
 
-def lacking_rows(path: str | Path | None, factors: Sequence[RiskFactors | None]) -> tuple[str, ...]:
+def lacking_rows(path: str | Path | None, unmatched: int, exams: int) -> tuple[str, ...]:
     """A warning, if one is due."""
-    unmatched = factors.count(None)
-    return (f"{path} has no row for {unmatched} of {len(factors)} exams.",) if path and unmatched else ()
+    return (f"{path} has no row for {unmatched} of {exams} exams.",) if path and unmatched else ()
 
 
 def stated_densities(images: Table) -> dict[tuple[str, str], int]:

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from copy import deepcopy
+from itertools import islice
 from pathlib import Path
 from statistics import fmean
 
 import torch
+from torch import Tensor
 
 from mammocast.detection.committee import Committee, role_for
 from mammocast.detection.ensemble import find_boxes
@@ -17,8 +20,8 @@ from mammocast.exams.frame import Frame
 from mammocast.exams.mammogram import Mammogram
 from mammocast.exams.results import Box, Finding, ImageResult
 from mammocast.nn.card import ModelCard
+from mammocast.nn.engine import Engine
 from mammocast.nn.folder import parse_settings, read_card
-from mammocast.nn.resnet import prepare_for_scoring
 
 MAX_FINDINGS = 10
 
@@ -26,16 +29,20 @@ MAX_FINDINGS = 10
 class Detector:
     """Keep one and reuse it; scoring changes nothing in it."""
 
-    def __init__(self, card: ModelCard, committee: Committee, device: torch.device) -> None:
-        prepare_for_scoring(committee, device)
-        self.card, self.committee = card, committee
+    def __init__(self, card: ModelCard, committee: Committee, engine: Engine) -> None:
+        engine.prepare(committee)
+        self.card, self.committee, self.engine = card, committee, engine
         self.preprocessing = Preprocessing.model_validate(card.preprocessing)
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> "Detector":
         card = read_card(folder)
         parse_settings(Preprocessing, card.preprocessing, folder)
-        return cls(card, Committee.load(folder, card), device)
+        return cls(card, Committee.load(folder, card), Engine(device))
+
+    def on(self, engine: Engine) -> "Detector":
+        """A copy for another device, or for the plain path."""
+        return Detector(self.card, deepcopy(self.committee), engine)
 
     def score(self, mammogram: Mammogram) -> ImageResult:
         """The image's score is its best malignant box's. A volume is scored by its projection."""
@@ -43,16 +50,14 @@ class Detector:
         self.card.require_suitable(image)
         crop = Crop.around_breast(mammogram, self.preprocessing)
         seen = self._projection(crop)
-        corners, scores = find_boxes(committee.members(role_for(image)), seen.picture)
-
-        findings: list[Finding] = []
-        threshold = self.card.threshold()
-        for box, raw_score in zip(map(Box._make, corners.tolist()), scores.tolist(), strict=True):
-            score = self._reported(raw_score)
-            marked = threshold is not None and score >= threshold
-            if not findings or (marked and len(findings) < MAX_FINDINGS):
-                findings.append(Finding(crop.box_to_stored(box), seen.frame_at(box), score, marked))
-        return ImageResult(image, findings[0].score, tuple(findings), scores[0].item())
+        networks = committee.members(role_for(image))
+        corners, scores = find_boxes(networks, seen.picture, self.engine, is_wanted=self._are_marked)
+        found = zip(map(Box._make, corners.tolist()), scores.tolist(), self._are_marked(scores), strict=True)
+        findings = tuple(
+            Finding(crop.box_to_stored(box), seen.frame_at(box), self._reported(score), bool(marked))
+            for box, score, marked in islice(found, MAX_FINDINGS)
+        )
+        return ImageResult(image, findings[0].score, findings, scores[0].item())
 
     def project(self, volume: Mammogram) -> Frame:
         """The maximum suspicion projection at full size, as if it were one of the volume's frames."""
@@ -61,8 +66,14 @@ class Detector:
         return self._projection(crop).as_frame(crop)
 
     def _projection(self, crop: Crop) -> Projection:
-        committee = self.committee
-        return projection_of(crop, committee.members(Role.MSP_MAKER)[0], committee.assembly.msp_threshold)
+        maker, threshold = self.committee.members(Role.MSP_MAKER)[0], self.committee.assembly.msp_threshold
+        return projection_of(crop, maker, threshold, self.engine)
+
+    def _are_marked(self, raw_scores: Tensor) -> Tensor:
+        scores, threshold = raw_scores.double(), self.card.threshold()
+        if calibration := self.card.calibration:
+            scores = torch.from_numpy(calibration.apply(scores[:, None].numpy())[:, 0])
+        return scores >= (torch.inf if threshold is None else threshold)
 
     def breast_scores(self, results: Iterable[ImageResult]) -> dict[Laterality, float]:
         return {side: self._reported(score) for side, score in raw_breast_scores(results).items()}

@@ -17,6 +17,7 @@ from mammocast.exams.breast import Brightness
 from mammocast.exams.frame import Frame
 from mammocast.exams.reading import read_frames
 from mammocast.exams.results import Box
+from mammocast.nn.engine import Engine
 
 SENSITIVITY = 0.99
 
@@ -51,11 +52,15 @@ class Projection(NamedTuple):
 ScoredSlice = tuple[int, Brightness, Boxes]
 
 
-def scored_slices(maker: RetinaNet, crop: Crop) -> Iterator[ScoredSlice]:
-    """The inner slices, one at a time."""
-    for frame, upright in crop.mammogram.slices(crop.mammogram.inner_depths):
-        picture = crop.apply(upright)
-        yield frame.number, picture, find_boxes([maker], picture, both_flips=False)
+def scored_slices(maker: RetinaNet, crop: Crop, engine: Engine, threshold: float) -> Iterator[ScoredSlice]:
+    """The inner slices, a few at a time."""
+
+    def scored(frame: Frame) -> ScoredSlice:
+        picture = crop.apply(crop.mammogram.upright(frame))
+        found = find_boxes([maker], picture, engine, both_flips=False, is_wanted=lambda its: its >= threshold)
+        return frame.number, picture, found
+
+    return engine.each(scored, crop.mammogram.frames(crop.mammogram.inner_depths))
 
 
 def project(centre: Projection, slices: Iterable[ScoredSlice], threshold: float) -> Projection:
@@ -76,8 +81,8 @@ def project(centre: Projection, slices: Iterable[ScoredSlice], threshold: float)
     return result
 
 
-def projection_of(crop: Crop, maker: RetinaNet, threshold: float) -> Projection:
+def projection_of(crop: Crop, maker: RetinaNet, threshold: float, engine: Engine) -> Projection:
     """A 2D image is its own projection."""
     centre = Projection.of_centre(crop)
     is_volume = crop.mammogram.image.frames > 1
-    return project(centre, scored_slices(maker, crop), threshold) if is_volume else centre
+    return project(centre, scored_slices(maker, crop, engine, threshold), threshold) if is_volume else centre

@@ -20,6 +20,7 @@ _ANCHOR_SHAPES = [
     for octave in range(3)
     for aspect in (0.5, 1, 2)
 ]
+ANCHORS_A_CELL = len(_ANCHOR_SHAPES)
 
 
 class AnchorOutputs(NamedTuple):
@@ -37,7 +38,7 @@ class RetinaNet(nn.Module):
         self.pyramid = FeaturePyramidNetwork(
             self.backbone.widths[1:], channels, LastLevelP6P7(channels, channels)
         )
-        self.head = RetinaNetHead(channels, len(_ANCHOR_SHAPES), num_classes=2)
+        self.head = RetinaNetHead(channels, ANCHORS_A_CELL, num_classes=2)
         # torchvision's fixed spread suits 256 channels; in a narrower head the signal would die out.
         for part in (self.head.classification_head, self.head.regression_head):
             part.conv = part.conv[: architecture.head_layers]
@@ -46,27 +47,31 @@ class RetinaNet(nn.Module):
                     nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
 
     def forward(self, pictures: Tensor) -> AnchorOutputs:
-        stages = self.backbone(pictures)[1:]
-        levels = list(self.pyramid({str(level): maps for level, maps in enumerate(stages)}).values())
+        levels = self.levels(self.backbone(pictures)[1:])
         outputs = self.head(levels)
-        anchors = [self._anchors(maps, stride) for maps, stride in zip(levels, _STRIDES, strict=True)]
-        return AnchorOutputs(
-            outputs["cls_logits"].float(), outputs["bbox_regression"].float(), torch.cat(anchors)
-        )
+        anchors = self.anchors([maps.shape[2:] for maps in levels], pictures.device)
+        return AnchorOutputs(outputs["cls_logits"].float(), outputs["bbox_regression"].float(), anchors)
 
-    def _anchors(self, maps: Tensor, stride: int) -> Tensor:
+    def levels(self, stages: list[Tensor]) -> list[Tensor]:
+        """From the backbone's last three stages."""
+        return list(self.pyramid({str(level): maps for level, maps in enumerate(stages)}).values())
+
+    def anchors(self, level_sizes: list[torch.Size], device: torch.device) -> Tensor:
         """At the true stride. torchvision's follow the picture's size, so crops and wholes would differ."""
-        ys, xs = ((torch.arange(length, device=maps.device) + 0.5) * stride for length in maps.shape[2:])
-        centres = torch.stack(torch.meshgrid(xs, ys, indexing="xy"), dim=-1).reshape(-1, 1, 2)
-        half = torch.tensor(_ANCHOR_SHAPES, device=maps.device) * self.smallest_anchor_pixels * stride / 16
-        return torch.cat([centres - half, centres + half], dim=-1).reshape(-1, 4)
+        anchors = []
+        for size, stride in zip(level_sizes, _STRIDES, strict=True):
+            ys, xs = ((torch.arange(length, device=device) + 0.5) * stride for length in size)
+            centres = torch.stack(torch.meshgrid(xs, ys, indexing="xy"), dim=-1).reshape(-1, 1, 2)
+            half = torch.tensor(_ANCHOR_SHAPES, device=device) * self.smallest_anchor_pixels * stride / 16
+            anchors.append(torch.cat([centres - half, centres + half], dim=-1).reshape(-1, 4))
+        return torch.cat(anchors)
 
 
 def mirrored_anchors(rows: int, columns: int) -> Tensor:
     """For each anchor of a picture, the one on the same tissue in its mirror image."""
     order: list[Tensor] = []
     for stride in _STRIDES:
-        shape = torch.Size((-(-rows // stride), -(-columns // stride), len(_ANCHOR_SHAPES)))
+        shape = torch.Size((-(-rows // stride), -(-columns // stride), ANCHORS_A_CELL))
         order.append(sum(map(len, order)) + torch.arange(shape.numel()).reshape(shape).flip(1).ravel())
     return torch.cat(order)
 

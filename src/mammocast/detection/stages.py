@@ -18,6 +18,7 @@ from mammocast.detection.stage_weak import WeakLoss, WeakPictures, weakly_labell
 from mammocast.errors import MammocastError
 from mammocast.files import short_hash
 from mammocast.nn.checkpoints import is_finished
+from mammocast.nn.engine import Engine
 from mammocast.nn.training import Stage, run_stage
 from mammocast.nn.workers import Workers
 
@@ -91,7 +92,8 @@ class StageRunner:
 
     def judge(self, network: RetinaNet, dev: Sequence[Example]) -> list[validation.Judged]:
         network.eval().to(self.workers.device)
-        return self.workers.map(lambda example: validation.judge_example(network, example), dev, "")
+        engine = Engine(self.workers.device, plain=True)
+        return self.workers.map(lambda example: validation.judge_example(network, example, engine), dev, "")
 
     def _stage(
         self,

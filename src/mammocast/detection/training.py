@@ -24,6 +24,7 @@ from mammocast.exams.exam import Skipped
 from mammocast.exams.mammogram import Mammogram
 from mammocast.files import short_hash, write_text
 from mammocast.nn.card import Figure
+from mammocast.nn.engine import Engine
 from mammocast.nn.imagenet import load_imagenet
 from mammocast.nn.workers import Workers
 
@@ -153,8 +154,10 @@ class Training:
         self, volumes: Sequence[LabelledImage], maker: Trained, threshold: float
     ) -> tuple[list[Example], list[Example]]:
         def projected(_: LabelledImage, __: Mammogram, crop: Crop) -> Iterator[tuple[None, Brightness]]:
-            yield None, projection_of(crop, maker.network, threshold).picture
+            yield None, projection_of(crop, frozen, threshold, engine).picture
 
+        frozen, engine = deepcopy(maker.network), Engine(self._workers.device)
+        engine.prepare(frozen)
         folder = f"projections-{short_hash(maker.key, round(threshold, 4))[:10]}"
         train, dev = self._examples(volumes, folder, "projecting volumes", projected)
         # A box's slice need not be the one that was pasted, so projections teach by their labels alone.

@@ -17,6 +17,7 @@ from mammocast.exams.exam import Skipped
 from mammocast.exams.mammogram import load_mammogram
 from mammocast.exams.results import Box, ImageResult
 from mammocast.nn.card import Figure, OperatingPoint
+from mammocast.nn.engine import Engine
 from mammocast.nn.figures import measured
 from mammocast.stats.bootstrap import share_statistic
 from mammocast.stats.roc import auc, auc_statistic, threshold_at_specificity
@@ -32,10 +33,10 @@ class Judged(NamedTuple):
     hit: bool | None
 
 
-def judge_example(network: RetinaNet, example: Example) -> Judged:
+def judge_example(network: RetinaNet, example: Example, engine: Engine) -> Judged:
     """One pass over a cached picture: quick enough to run during training."""
     picture = example.picture()
-    corners, scores = find_boxes([network], picture, both_flips=False)
+    corners, scores = find_boxes([network], picture, engine, both_flips=False)
     x, y = Box(*corners[0].tolist()).centre
     hits = [
         lesion.box.contains(x, y) and (not lesion.mask_path or _covers(outline(lesion, picture.shape), x, y))

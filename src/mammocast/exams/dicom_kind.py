@@ -5,7 +5,7 @@ import re
 from pydicom import Dataset, uid
 
 from mammocast.errors import UnusableImageError
-from mammocast.exams.dicom_tags import frame_count, items, number, text, texts
+from mammocast.exams.dicom_tags import as_uid, frame_count, items, number, text, texts
 from mammocast.exams.dicom_view import excluding_modifier, words
 from mammocast.exams.exam import Kind
 
@@ -41,7 +41,7 @@ _SYNTHETIC_DESCRIPTION = re.compile(r"\b(C ?VIEW|INTELLIGENT 2D|V ?PREVIEW|S ?VI
 
 
 def sop_class(header: Dataset) -> uid.UID:
-    return uid.UID(text(header, "SOPClassUID") or text(header.file_meta, "MediaStorageSOPClassUID"))
+    return as_uid(text(header, "SOPClassUID") or text(header.file_meta, "MediaStorageSOPClassUID"))
 
 
 def claims_mammography(header: Dataset) -> bool:

@@ -1,7 +1,7 @@
 """What headers say: images, the exams that they belong to, and the files that were skipped."""
 
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
@@ -151,7 +151,7 @@ class Exam:
 
 @dataclass(frozen=True, slots=True)
 class Archive:
-    """Everything found in the inputs. `skipped` includes the files that each exam lists."""
+    """All that the inputs hold, by patient and exam id. `skipped` includes the files that exams list."""
 
-    exams: tuple[Exam, ...]
-    skipped: tuple[Skipped, ...]
+    exams: Sequence[Exam]
+    skipped: Sequence[Skipped]

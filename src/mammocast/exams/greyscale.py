@@ -13,6 +13,8 @@ from mammocast.exams.dicom_tags import frame_scopes, items, number, text
 Stored = NDArray[np.integer[Any]]
 Values = NDArray[np.float64]
 
+_ROWS_AT_ONCE = 64
+
 
 @dataclass(frozen=True, slots=True)
 class LookupTable:
@@ -87,7 +89,11 @@ def map_values(stored: Stored, function: Callable[[Values], NDArray[Any]]) -> ND
     """Apply `function` to each level from the image's least to its greatest, not to each pixel."""
     low, high = int(stored.min()), int(stored.max())
     table = function(np.arange(low, high + 1, dtype=np.float64))
-    return table.take(np.subtract(stored, low, dtype=np.intp))
+    mapped = np.empty(stored.shape, table.dtype)
+    for top in range(0, len(stored), _ROWS_AT_ONCE):  # the indices then stay in the cache
+        band = slice(top, top + _ROWS_AT_ONCE)
+        table.take(np.subtract(stored[band], low, dtype=np.intp), out=mapped[band], mode="clip")
+    return mapped
 
 
 def read_greyscale(header: Dataset, frame_index: int = 0) -> Greyscale:

@@ -1,32 +1,44 @@
 """Grouping files into exams, the same way in whatever order they come."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
+from itertools import groupby
+from operator import itemgetter
 
 from mammocast.exams.exam import Archive, Exam, Identity, Image, Skipped
+from mammocast.spool import Spool, sorted_on_disk
 
 
 def group_exams(files: Iterable[Image | Skipped]) -> Archive:
-    by_exam: dict[tuple[str, str], list[Image | Skipped]] = defaultdict(list)
-    patients_of_study: dict[str, set[str]] = defaultdict(set)
-    skipped: list[Skipped] = []
-    for file in files:
-        if file.identity:
-            by_exam[file.identity.patient_id, file.identity.exam_id].append(file)
-            # A study UID is unique in the world. A table's exam id may be unique only in its patient.
-            if not file.identity.is_from_table:
-                patients_of_study[file.identity.exam_id].add(file.identity.patient_id)
-        elif isinstance(file, Skipped):
-            skipped.append(file)
-    doubtful_folders = {file.source.folder for file in skipped if file.is_damaged}
+    skipped: Spool[Skipped] = Spool()
+    studies: Spool[tuple[str, str]] = Spool()
 
-    exams = []
-    for (_, exam_id), members in sorted(by_exam.items()):
-        if len(patients := patients_of_study[exam_id]) > 1:
-            reason = f"its study holds {len(patients)} different patient ids; correct them and score again"
-            skipped += [Skipped(file.source, reason) for file in members]
+    def identified() -> Iterator[tuple[tuple[str, str], Image | Skipped]]:
+        for file in files:
+            if who := file.identity:
+                # A study UID is unique in the world. A table's exam id may be unique only in its patient.
+                if not who.is_from_table:
+                    studies.append((who.exam_id, who.patient_id))
+                yield (who.patient_id, who.exam_id), file
+            elif isinstance(file, Skipped):
+                skipped.append(file)
+
+    by_exam = groupby(sorted_on_disk(identified(), itemgetter(0)), itemgetter(0))
+    doubtful_folders = {file.source.folder for file in skipped if file.is_damaged}
+    shared_studies = {
+        study: patients
+        for study, pairs in groupby(sorted_on_disk(studies, itemgetter(0)), itemgetter(0))
+        if (patients := len(set(pairs))) > 1
+    }
+
+    exams: Spool[Exam] = Spool()
+    for (_, exam_id), keyed in by_exam:
+        members = [file for _, file in keyed]
+        if count := shared_studies.get(exam_id):
+            reason = f"its study holds {count} different patient ids; correct them and score again"
+            skipped.extend(Skipped(file.source, reason) for file in members)
             continue
         images, copies = _without_copies([file for file in members if isinstance(file, Image)])
         left_out = sorted(
@@ -36,8 +48,8 @@ def group_exams(files: Iterable[Image | Skipped]) -> Archive:
             file.source.folder in doubtful_folders for file in members
         )
         exams.append(Exam(_merged_identity([*images, *left_out]), images, tuple(left_out), beside_unreadable))
-        skipped += left_out
-    return Archive(tuple(exams), tuple(sorted(skipped, key=Skipped.sort_key)))
+        skipped.extend(left_out)
+    return Archive(exams, Spool(sorted_on_disk(skipped, Skipped.sort_key)))
 
 
 def in_time_order(exams: Sequence[Identity]) -> list[int]:

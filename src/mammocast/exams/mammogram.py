@@ -32,21 +32,21 @@ class Mammogram:
         trimmed = self.image.frames // 10
         return range(trimmed, self.image.frames - trimmed)
 
-    def slices(self, depths: Container[int]) -> Iterator[tuple[Frame, Brightness]]:
-        """Each frame and its upright picture, decoded one at a time."""
+    def frames(self, depths: Container[int]) -> Iterator[Frame]:
+        """Decoded one at a time."""
         if self.image.frames == 1:
-            yield self.frame, self.picture
-        else:
-            frames = read_frames(self.image, lambda _number, depth: depth in depths)
-            yield from ((frame, self._upright(frame)) for frame in frames)
+            return iter([self.frame])
+        return read_frames(self.image, lambda _number, depth: depth in depths)
 
     def picture_of(self, frame_number: int) -> Brightness:
         if frame_number == self.frame.number:
             return self.picture
         (frame,) = read_frames(self.image, lambda number, _depth: number == frame_number)
-        return self._upright(frame)
+        return self.upright(frame)
 
-    def _upright(self, frame: Frame) -> Brightness:
+    def upright(self, frame: Frame) -> Brightness:
+        if frame.number == self.frame.number:
+            return self.picture
         greyscale = replace(frame.greyscale, inverted=self.frame.greyscale.inverted)
         return self.orientation.upright(greyscale.display(frame.stored))
 

@@ -8,6 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO, cast
 
+from mammocast.spool import sorted_on_disk
+
 
 @dataclass(frozen=True, slots=True, order=True)
 class Source:
@@ -16,6 +18,16 @@ class Source:
     name: str
     path: Path
     member: str = ""
+
+    @classmethod
+    def of(cls, path: Path) -> "Source":
+        """Other processes and machines have another working folder."""
+        return cls(str(path), path.absolute())
+
+    @property
+    def real_path(self) -> str:
+        """The same for every link to the file."""
+        return os.path.realpath(self.path) + self.member
 
     def open(self) -> BinaryIO:
         if self.member:
@@ -36,24 +48,31 @@ def find_sources(paths: Iterable[Path], exclude: Path | None = None) -> Iterator
     A folder or zip that cannot be opened is yielded itself, so that reading it reports why.
     """
     seen = {_inode(exclude)} if exclude and exclude.exists() else set()
-    pending = sorted(paths, reverse=True)
+    pending = [iter(sorted(paths))]
     while pending:
-        path = pending.pop()
+        if (path := next(pending[-1], None)) is None:
+            pending.pop()
+            continue
         try:
             inode = _inode(path)
             if inode in seen:
                 continue
             if path.is_dir():
                 seen.add(inode)
-                pending.extend(sorted(path.iterdir(), reverse=True))
+                pending.append(map(path.joinpath, sorted_on_disk(_names_in(path), str)))
             elif path.suffix.lower() == ".zip":
                 seen.add(inode)
                 members = sorted({info.filename for info in _archive(path).infolist() if not info.is_dir()})
-                yield from (Source(f"{path}/{member}", path, member) for member in members)
+                yield from (Source(f"{path}/{name}", path.absolute(), name) for name in members)
             else:
-                yield Source(str(path), path)
+                yield Source.of(path)
         except (OSError, zipfile.BadZipFile):
-            yield Source(str(path), path)
+            yield Source.of(path)
+
+
+def _names_in(folder: Path) -> Iterator[str]:
+    with os.scandir(folder) as entries:
+        yield from (entry.name for entry in entries)
 
 
 def _inode(path: Path) -> tuple[int, int | str]:

@@ -6,7 +6,6 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 Depth = Literal[18, 34, 50]
 _BLOCK_COUNTS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3)}
@@ -17,7 +16,7 @@ class ConvNorm(nn.Module):
     def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> None:
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
-        self.norm: nn.BatchNorm2d | nn.Identity = nn.BatchNorm2d(outputs)
+        self.norm = nn.BatchNorm2d(outputs)
 
     def forward(self, maps: Tensor) -> Tensor:
         return self.norm(self.conv(maps))
@@ -101,12 +100,3 @@ class ResNet(nn.Module):
                 state[f"{name}.norm.{statistic}"] = weights[f"{norm}.{statistic}"]
         state["stem.conv.weight"] = state["stem.conv.weight"].sum(dim=1, keepdim=True)
         return state
-
-
-def prepare_for_scoring(network: nn.Module, device: torch.device) -> None:
-    """Fold each batch norm into its convolution. The network can no longer be trained or saved."""
-    network.eval().requires_grad_(False)
-    for module in list(network.modules()):
-        if isinstance(module, ConvNorm) and isinstance(module.norm, nn.BatchNorm2d):
-            module.conv, module.norm = fuse_conv_bn_eval(module.conv, module.norm), nn.Identity()
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

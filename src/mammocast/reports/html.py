@@ -1,90 +1,96 @@
 """The offline HTML report: a list of exams, and a page for each."""
 
-import hashlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from mammocast.exams.exam import Identity, Image, Skipped
-from mammocast.exams.mammogram import Mammogram
-from mammocast.exams.results import ExamResult, ImageResult
-from mammocast.files import write_text
+from mammocast.exams.exam import Skipped
+from mammocast.exams.results import ExamResult
+from mammocast.files import atomic_path
 from mammocast.nn.card import ModelCard
-from mammocast.reports.hanging import HungImage, hang, with_risk_map
+from mammocast.reports.hanging import Hanging, HungImage
 from mammocast.reports.pages import environment
 
 INDEX_PAGE = "report.html"
 PAGES_FOLDER = "report_pages"
-_HANGING_ORDER = (("R CC", "L CC"), ("R MLO", "L MLO"))
-_MAX_SKIPPED_LISTED = 500
+EXAM_PAGE = "index.html"
+_MAX_LISTED = 500
 
 
-class Report:
-    """Takes each exam's images and then its result, so that no pixels pile up in memory."""
+def exam_page(exam: ExamResult, hanging: Hanging, cards: Sequence[ModelCard]) -> dict[str, bytes]:
+    """The files of the exam's folder, which lies in `PAGES_FOLDER`."""
 
-    def __init__(self, folder: Path, cards: Sequence[ModelCard]) -> None:
-        self._folder = folder
-        (folder / PAGES_FOLDER).mkdir()
-        self._hung: dict[Image, HungImage] = {}
-        self._templates = environment()
-        by_task = {card.task: card for card in cards}
-        self._templates.globals.update(
-            cards=cards,
-            detector=by_task.get("detection"),
-            risk_model=by_task.get("risk"),
-            page_name=_page_name,
-            axis_step=_axis_step,
-            index_page=INDEX_PAGE,
+    def pictures(hung: HungImage) -> dict[int, str]:
+        return {frame: f"{hanging.images.index(hung)}-{frame}.jpg" for frame in hung.jpegs}
+
+    template = environment().get_template("exam.html")
+    page = template.render(
+        _models(cards), exam=exam, hanging=hanging, pictures=pictures, axis_step=_axis_step, index=INDEX_PAGE
+    )
+    jpegs = {name: hung.jpegs[frame] for hung in hanging.images for frame, name in pictures(hung).items()}
+    return {EXAM_PAGE: page.encode(errors="backslashreplace")} | jpegs
+
+
+def list_row(exam: ExamResult, folder_name: str, cards: Sequence[ModelCard]) -> list[Any]:
+    """What `list.js` shows of an exam. Each number comes with whether it reaches its threshold."""
+    models, who, risk = _models(cards), exam.identity, exam.risk
+    threshold = models["detector"] and models["detector"].threshold()
+    numbers = [(score, threshold) for score in (exam.detection_score, exam.right_score, exam.left_score)]
+    numbers.append((risk.by_year[-1], models["risk_model"].threshold_for(risk)) if risk else (None, None))
+    flagged = [
+        None if value is None else [round(value, 7), int(limit is not None and value >= limit)]
+        for value, limit in numbers
+    ]
+    ids = who.patient_id, str(who.exam_date or ""), who.accession_number, who.exam_id
+    return [folder_name, *ids, exam.views_scored, *flagged, " · ".join(exam.notes)]
+
+
+def index_page(
+    rows: Iterable[list[Any]], skipped: Sequence[Skipped], cards: Sequence[ModelCard], **more: Any
+) -> Iterator[str]:
+    """Piece by piece, and as data that the browser lays out one page at a time, so any cohort fits."""
+    notes: dict[str, int] = {}
+
+    def with_notes_numbered() -> Iterator[list[Any]]:
+        return ([*row[:-1], notes.setdefault(row[-1], len(notes))] for row in rows)
+
+    # Copies each name their twin, so they are counted together.
+    reasons = Counter("a copy" if file.reason.startswith("a copy of") else file.reason for file in skipped)
+    return (
+        environment()
+        .get_template(more.pop("template", "index.html"))
+        .generate(
+            _models(cards) | more,
+            rows=with_notes_numbered(),
+            notes=notes,
+            skipped=skipped[:_MAX_LISTED],
+            reasons=reasons,
             pages_folder=PAGES_FOLDER,
+            exam_page=EXAM_PAGE,
         )
-
-    def add_image(self, mammogram: Mammogram, result: ImageResult) -> None:
-        name = f"{_page_name(result.image.identity)}-{len(self._hung)}"
-        self._hung[result.image] = hang(mammogram, result, self._folder / PAGES_FOLDER / name)
-
-    def add_exam(self, exam: ExamResult) -> None:
-        for view in exam.risk.views if exam.risk else ():
-            self._hung[view.image] = with_risk_map(self._hung[view.image], view)
-        # A view's most suspicious image is hung; its others go below.
-        images = [
-            self._hung[result.image] for result in sorted(exam.images, key=lambda one: -(one.score or 0))
-        ]
-        first = {_place(image.result.image): image for image in reversed(images)}
-        hangings = [
-            [
-                [(label, first.get((is_volume, label))) for label in pair]
-                for pair in _HANGING_ORDER
-                if any((is_volume, label) in first for label in pair)
-            ]
-            for is_volume in sorted({is_volume for is_volume, _ in first})
-        ]
-        others = [image for image in images if image not in first.values()]
-        page = self._templates.get_template("exam.html").render(exam=exam, hangings=hangings, others=others)
-        write_text(self._folder / PAGES_FOLDER / f"{_page_name(exam.identity)}.html", page)
-        for unused in self._hung.keys() - {result.image for result in exam.images}:
-            for name in self._hung[unused].files.values():
-                (self._folder / PAGES_FOLDER / name).unlink()
-        self._hung.clear()
-
-    def finish(self, exams: Sequence[ExamResult], skipped: Sequence[Skipped]) -> None:
-        by_suspicion = sorted(
-            exams,
-            key=lambda exam: (exam.detection_score or -1, exam.risk.by_year[-1] if exam.risk else -1),
-            reverse=True,
-        )
-        page = self._templates.get_template("index.html").render(
-            exams=by_suspicion, skipped=skipped[:_MAX_SKIPPED_LISTED], skipped_count=len(skipped)
-        )
-        write_text(self._folder / INDEX_PAGE, page)
+    )
 
 
-def _place(image: Image) -> tuple[bool, str]:
-    """Volumes hang in a row of their own, under the 2D images."""
-    return image.frames > 1, image.label
+def write_index(
+    folder: Path,
+    exams: Sequence[ExamResult],
+    folder_names: Sequence[str],
+    skipped: Sequence[Skipped],
+    cards: Sequence[ModelCard],
+) -> None:
+    rows = (list_row(exam, name, cards) for exam, name in zip(exams, folder_names, strict=True))
+    links = [*zip(folder_names[:_MAX_LISTED], (exam.identity for exam in exams), strict=False)]
+    with (
+        atomic_path(folder / INDEX_PAGE) as draft,
+        draft.open("w", encoding="utf-8", errors="backslashreplace") as file,
+    ):
+        file.writelines(index_page(rows, skipped, cards, links=links))
 
 
-def _page_name(identity: Identity) -> str:
-    """A hash, so that no identifier can choose a path."""
-    return hashlib.sha256(ascii((identity.patient_id, identity.exam_id)).encode()).hexdigest()[:20]
+def _models(cards: Sequence[ModelCard]) -> dict[str, Any]:
+    by_task = {card.task: card for card in cards}
+    return {"cards": cards, "detector": by_task.get("detection"), "risk_model": by_task.get("risk")}
 
 
 def _axis_step(largest: float) -> float:

@@ -1,40 +1,53 @@
 """The result tables of `predict`."""
 
-from collections.abc import Iterable, Sequence
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from numpy.lib import format as npy
 
 from mammocast.exams.exam import STANDARD_LABELS, Skipped
 from mammocast.exams.results import Box, ExamResult
-from mammocast.files import atomic_path, write_csv
+from mammocast.files import atomic_path, write_csv, write_rows
+from mammocast.spool import Spool
 
 EXAM_SCORES = "exam_scores.csv"
+PARTIAL_SCORES = "exam_scores_so_far.csv"
 IMAGE_SCORES = "image_scores.csv"
 FINDINGS = "findings.csv"
 SKIPPED = "skipped.csv"
 RISK_EXPLANATIONS = "risk_explanations.csv"
 VECTORS = "vectors.npz"
+DICOM_FOLDER = "dicom_results"
 RISK_COLUMNS = tuple(f"risk_{year}y" for year in range(1, 6))
+EXAM_COLUMNS = (
+    *("patient_id", "exam_id", "accession_number", "exam_date", "views_scored"),
+    *("detection_score", "left_score", "right_score", *RISK_COLUMNS, "notes"),
+)
+
+
+def exam_row(exam: ExamResult) -> tuple[object, ...]:
+    """In the order of `EXAM_COLUMNS`."""
+    return (
+        *(*_ids(exam), exam.identity.accession_number, exam.identity.exam_date, exam.views_scored),
+        *(exam.detection_score, exam.left_score, exam.right_score),
+        *(exam.risk.by_year if exam.risk else [None] * len(RISK_COLUMNS)),
+        " | ".join(exam.notes),
+    )
+
+
+@contextmanager
+def partial_scores(folder: Path) -> Iterator[Callable[[ExamResult], None]]:
+    """Yield what adds an exam to a table that can be read while the run goes on."""
+    with (folder / PARTIAL_SCORES).open("w", 1, "utf-8", "backslashreplace", newline="") as file:
+        write_rows(file, [EXAM_COLUMNS])
+        yield lambda exam: write_rows(file, [exam_row(exam)])
 
 
 def write_results(folder: Path, exams: Sequence[ExamResult]) -> None:
-    write_csv(
-        folder / EXAM_SCORES,
-        (
-            *("patient_id", "exam_id", "accession_number", "exam_date", "views_scored"),
-            *("detection_score", "left_score", "right_score", *RISK_COLUMNS, "notes"),
-        ),
-        (
-            (
-                *(*_ids(exam), exam.identity.accession_number, exam.identity.exam_date, exam.views_scored),
-                *(exam.detection_score, exam.left_score, exam.right_score),
-                *(exam.risk.by_year if exam.risk else [None] * len(RISK_COLUMNS)),
-                " | ".join(exam.notes),
-            )
-            for exam in exams
-        ),
-    )
+    write_csv(folder / EXAM_SCORES, EXAM_COLUMNS, map(exam_row, exams))
     write_csv(
         folder / IMAGE_SCORES,
         ("patient_id", "exam_id", "file_path", "laterality", "view", "kind", "score"),
@@ -96,13 +109,14 @@ def write_risk_explanations(folder: Path, exams: Sequence[ExamResult], factors: 
 
 def write_vectors(folder: Path, exams: Sequence[ExamResult]) -> None:
     """The risk model's exam vectors, one row for each exam that has a risk."""
-    with atomic_path(folder / VECTORS) as draft:
-        np.savez(
-            draft,
-            patient_id=np.array([exam.identity.patient_id for exam in exams if exam.risk], str),
-            exam_id=np.array([exam.identity.exam_id for exam in exams if exam.risk], str),
-            vectors=np.array([exam.risk.exam_vector for exam in exams if exam.risk], np.float32),
-        )
+    rows = Spool((*_ids(exam), exam.risk.exam_vector) for exam in exams if exam.risk)
+    with atomic_path(folder / VECTORS) as draft, zipfile.ZipFile(draft, "w") as arrays:
+        for at, name in enumerate(("patient_id", "exam_id", "vectors")):
+            width = max((len(row[at]) for row in rows), default=0)
+            kind, shape = ("<f4", (len(rows), width)) if at == 2 else (f"<U{width or 1}", (len(rows),))
+            with arrays.open(f"{name}.npy", "w", force_zip64=True) as file:  # row by row, unlike np.savez
+                npy.write_array_header_1_0(file, {"descr": kind, "fortran_order": False, "shape": shape})
+                file.writelines(np.array(row[at], kind).tobytes() for row in rows)
 
 
 def _ids(exam: ExamResult) -> tuple[str, str]:

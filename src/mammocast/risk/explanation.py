@@ -8,6 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from mammocast.nn.engine import Engine, dense
+from mammocast.nn.resnet import ResNet
 from mammocast.risk.views import PreparedView
 
 _HEAT_SHAPE = 64, 52
@@ -26,6 +28,16 @@ class EncodedView(NamedTuple):
     def of(cls, maps: Tensor) -> "EncodedView":
         features, cells = maps.flatten(1).max(dim=1)
         return cls(features, cells, features - maps.mean(dim=(1, 2)), (maps.shape[1], maps.shape[2]))
+
+
+def encode_views(encoder: ResNet, pictures: Sequence[Tensor], engine: Engine) -> list[EncodedView]:
+    """`encoder` has been prepared by `engine`."""
+
+    @torch.no_grad()
+    def encode(batch: Tensor) -> list[EncodedView]:
+        return [EncodedView.of(maps) for maps in dense(encoder(engine.compactor(batch)(batch))[-1])]
+
+    return [view for views in engine.each(encode, engine.batches(pictures)) for view in views]
 
 
 def risk_maps(

@@ -1,6 +1,7 @@
 """A trained risk model: four views in, five calibrated risks and their explanation out."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 
 import torch
@@ -11,9 +12,9 @@ from mammocast.errors import MammocastError
 from mammocast.exams.exam import Identity
 from mammocast.exams.results import Risk, RiskView
 from mammocast.nn.card import ModelCard
+from mammocast.nn.engine import Engine
 from mammocast.nn.folder import load_weights, parse_settings, read_card
-from mammocast.nn.resnet import prepare_for_scoring
-from mammocast.risk.explanation import EncodedView, risk_maps
+from mammocast.risk.explanation import EncodedView, encode_views, risk_maps
 from mammocast.risk.factors import side_by_side
 from mammocast.risk.network import Context, RiskNetwork
 from mammocast.risk.preprocessing import standardised
@@ -34,14 +35,14 @@ class RiskModel:
     """Keep one and reuse it; scoring changes nothing in it."""
 
     def __init__(
-        self, card: ModelCard, network: RiskNetwork, device: torch.device, projector: Projector | None = None
+        self, card: ModelCard, network: RiskNetwork, engine: Engine, projector: Projector | None = None
     ) -> None:
         if card.calibration is None:
             raise MammocastError(f"The card of {card.name} has no calibration, so its outputs are not risks.")
-        prepare_for_scoring(network, device)
+        engine.prepare(network)
         self.card, self.architecture = card, Architecture.model_validate(card.architecture)
         self.reader = ViewReader(Preprocessing.model_validate(card.preprocessing), card.refusal, projector)
-        self._network, self._device, self._calibration = network, device, card.calibration
+        self._network, self.engine, self._calibration = network, engine, card.calibration
 
     @classmethod
     def load(cls, folder: Path, device: torch.device, projector: Projector | None = None) -> "RiskModel":
@@ -49,7 +50,7 @@ class RiskModel:
         parse_settings(Preprocessing, card.preprocessing, folder)
         network = empty_network(parse_settings(Architecture, card.architecture, folder))
         load_weights(network, folder, card)
-        return cls(card, network, device, projector)
+        return cls(card, network, Engine(device), projector)
 
     @classmethod
     def from_weights(
@@ -57,7 +58,12 @@ class RiskModel:
     ) -> "RiskModel":
         network = empty_network(Architecture.model_validate(card.architecture))
         network.load_state_dict(weights, assign=True)
-        return cls(card, network, device)
+        return cls(card, network, Engine(device))
+
+    def on(self, engine: Engine) -> "RiskModel":
+        """A copy for another device, or for the plain path."""
+        projector = self.reader.projector
+        return RiskModel(self.card, deepcopy(self._network), engine, projector and projector.on(engine))
 
     def new_history(self) -> History[Tensor]:
         return History(self.architecture.max_priors)
@@ -67,11 +73,9 @@ class RiskModel:
         known = side_by_side(factors, self.architecture.risk_factors)[1]
         return self.architecture.method == Method.HYBRID and not any(known)
 
-    @torch.no_grad()
-    def encode(self, view: PreparedView) -> EncodedView:
-        """One view at a time: four at once are no faster on a CPU, and need four times the memory."""
-        picture = standardised(view.pixels[None], self.reader.preprocessing).to(self._device)
-        return EncodedView.of(self._network.encoder(picture)[-1][0])
+    def encode(self, views: Sequence[PreparedView]) -> list[EncodedView]:
+        pictures = [standardised(view.pixels[None], self.reader.preprocessing) for view in views]
+        return encode_views(self._network.encoder, pictures, self.engine)
 
     def score(
         self,
@@ -82,7 +86,7 @@ class RiskModel:
         identity: Identity | None = None,
     ) -> Risk:
         """`views` are in the order of `STANDARD_LABELS`. `history` gives the priors, and gains this exam."""
-        encoded = [self.encode(view) for view in views]
+        encoded = self.encode(views)
         features = torch.stack([one.features for one in encoded])
         priors = history.add(identity, features) if history and identity else []
         return self.aggregate(views, encoded, factors, priors)
@@ -99,7 +103,7 @@ class RiskModel:
         names, head = self.architecture.risk_factors, self._network.aggregator
         values, is_given = side_by_side(factors, names)
         parts = [0, *(prior.years_ago for prior in priors)], values, is_given
-        context = Context(*(torch.tensor([part], device=self._device) for part in parts))
+        context = Context(*(torch.tensor([part], device=self.engine.device) for part in parts))
         features = torch.stack([one.features for one in encoded]).requires_grad_()
         outputs = head(torch.stack([features, *(prior.content for prior in priors)])[None], context)
         if not outputs.logits.isfinite().all():

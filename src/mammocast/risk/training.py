@@ -15,12 +15,14 @@ from mammocast.cohort.followed import FollowedExam
 from mammocast.exams.exam import Image, Skipped
 from mammocast.exams.mammogram import load_mammogram
 from mammocast.files import short_hash
+from mammocast.nn.engine import Engine
 from mammocast.nn.imagenet import load_imagenet
-from mammocast.nn.resnet import ResNet, prepare_for_scoring
+from mammocast.nn.resnet import ResNet
 from mammocast.nn.training import Stage, run_stage
 from mammocast.nn.workers import Workers
 from mammocast.risk.batches import Batch, Batches, Inputs, Pictures, Rows, stored_features
 from mammocast.risk.examples import Examples, ImageCache, four_views
+from mammocast.risk.explanation import encode_views
 from mammocast.risk.losses import Discriminator, RiskLoss
 from mammocast.risk.network import (
     VIEWS,
@@ -29,7 +31,6 @@ from mammocast.risk.network import (
     RiskHead,
     RiskNetwork,
     ViewByView,
-    encoded,
 )
 from mammocast.risk.preprocessing import standardised
 from mammocast.risk.presets import Preset, RiskSchedule
@@ -216,12 +217,12 @@ class Training:
         self, encoder: ResNet, pixels_of: Callable[[Image], NDArray[np.generic]]
     ) -> Callable[[Image], NDArray[np.generic]]:
         """As the scoring model does it."""
-        frozen, device = deepcopy(encoder), self._workers.device
-        prepare_for_scoring(frozen, device)
+        frozen, engine = deepcopy(encoder), Engine(self._workers.device)
+        engine.prepare(frozen)
 
         def encode(image: Image) -> NDArray[np.generic]:
             picture = standardised(pixels_of(image)[None], self._preset.preprocessing)  # type: ignore[arg-type]
-            return encoded(frozen, picture.to(device))[0].cpu().numpy()
+            return encode_views(frozen, [picture], engine)[0].features.cpu().numpy()
 
         return encode
 

@@ -2,16 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 from mammocast.errors import UnusableImageError
 from mammocast.exams.exam import Image
 from mammocast.exams.frame import Frame
 from mammocast.exams.mammogram import Mammogram
+from mammocast.nn.card import ModelCard
+from mammocast.nn.engine import Engine
 from mammocast.risk.preprocessing import Pixels16, resized_and_aligned, windowed
 from mammocast.risk.settings import Preprocessing
 
-# Makes one frame of a volume.
-Projector = Callable[[Mammogram], Frame]
+
+class Projector(Protocol):
+    """A detector, which makes one frame of a volume."""
+
+    card: ModelCard
+
+    def project(self, volume: Mammogram) -> Frame: ...
+    def on(self, engine: Engine) -> "Projector": ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +48,7 @@ class ViewReader:
         if image.frames > 1:
             if not self.projector:
                 raise UnusableImageError("a volume, and the risk model's folder has no projector for it")
-            frame = self.projector(mammogram)
+            frame = self.projector.project(mammogram)
         # Left and right are settled after resizing, by the model's own rule.
         unmirrored = replace(mammogram.orientation, mirror=False).upright(windowed(image, frame))
         pixels, was_mirrored = resized_and_aligned(unmirrored, self.preprocessing)

@@ -9,6 +9,7 @@ from mammocast.errors import UnusableImageError
 from mammocast.exams.exam import STANDARD_LABELS, Exam, Image, Laterality, Skipped, missing_views
 from mammocast.exams.mammogram import Mammogram, load_mammogram
 from mammocast.exams.results import ExamResult, ImageResult
+from mammocast.nn.cores import core_count, in_threads
 from mammocast.scoring import notes
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from mammocast.risk.priors import History
     from mammocast.risk.views import PreparedView
 
-# Sees each image while its pixels are still in memory, as the report does.
+# Sees each image while its pixels are still in memory, as the report does. Views come in parallel.
 Observer = Callable[[Mammogram, ImageResult], None]
 
 
@@ -43,8 +44,14 @@ def score_exam(
 ) -> ExamResult:
     """`history` holds the patient's exams that were scored before, and gains this one."""
     found = _Tally()
-    for image in exam.best_images_first():
-        _score_image(image, detector, risk_model, found, observer)
+
+    def score_view(label: str) -> None:
+        for image in exam.best_images_first():
+            if image.label == label:
+                _score_image(image, detector, risk_model, found, observer)
+
+    # Two threads at least, so that one reads from the disk while the other computes.
+    list(in_threads("views", max(core_count(), 2), score_view, STANDARD_LABELS))
 
     remarks = [note for image in exam.images for note in image.notes]
     if any(image.is_phantom for image in exam.images):

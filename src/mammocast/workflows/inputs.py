@@ -1,20 +1,31 @@
 """From what a user points at to exams, by headers alone."""
 
-import os
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, groupby
+from operator import itemgetter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mammocast.cohort.dialect import PLAIN, Dialect
-from mammocast.cohort.images import ImageRow, read_image_table
-from mammocast.cohort.tables import OtherTableError
 from mammocast.errors import MammocastError
-from mammocast.exams.exam import Archive, Image, Skipped
+from mammocast.exams.exam import Archive, Identity, Image, Skipped
 from mammocast.exams.grouping import group_exams
 from mammocast.exams.reading import TABLE_SUFFIXES, describe
 from mammocast.exams.source import Source, find_sources
 from mammocast.progress import Progress, silent
+from mammocast.spool import Spool, sorted_on_disk
+
+if TYPE_CHECKING:
+    from mammocast.cohort.images import ImageRow
+    from mammocast.cohort.risk_factors import RiskFactors
 
 Inputs = str | Path | Iterable[str | Path]
+
+# Starting the processes takes about as long as reading this many headers.
+_FILES_FOR_PROCESSES = 1500
+_FILES_A_TASK = 200
 
 
 def as_paths(inputs: Inputs) -> list[Path]:
@@ -33,34 +44,68 @@ def inspect(
     tables = {
         path.resolve(): path for path in paths if path.is_file() and path.suffix.lower() in TABLE_SUFFIXES
     }
-    rows: list[ImageRow] = []
-    other_tables = {}
-    for table in tables.values():
-        try:
-            rows += read_image_table(table, dialect).rows
-        except OtherTableError as error:
-            other_tables[table] = error
-    # A shell's * brings notes and other tables along. They stop the run only if there is nothing else.
-    if other_tables and len(other_tables) == len(paths):
-        raise next(iter(other_tables.values()))
-    skipped = [
-        Skipped(Source(str(path), path), f"not an image table: {error}")
-        for path, error in other_tables.items()
-    ]
+    files, skipped = _table_rows([*tables.values()], len(paths), dialect) if tables else (Spool(), [])
+    loose = find_sources([path for path in paths if path.resolve() not in tables], exclude)
     # A file that a table describes is not read again from its folder.
-    seen = {*map(str, tables), *(os.path.realpath(row.source.path) for row in rows)}
-    loose = _unseen(find_sources([path for path in paths if path.resolve() not in tables], exclude), seen)
-    files: list[ImageRow | Source] = [*rows, *loose]
-    return group_exams([*skipped, *map(_describe, progress(files, "reading headers", len(files)))])
+    taken = chain(map(str, tables), (row.source.real_path for row in files))  # type: ignore[union-attr]
+    files.extend(_each_once(loose, taken))
+    return group_exams(chain(skipped, progress(_described(files), "reading headers", len(files))))
 
 
-def _unseen(sources: Iterable[Source], seen: set[str]) -> Iterator[Source]:
-    for source in sources:
-        real_path = os.path.realpath(source.path) + source.member
-        if real_path not in seen:
-            seen.add(real_path)
-            yield source
+def known_risk_factors(
+    archive: Archive, table: str | Path | None, dialect: Dialect
+) -> "tuple[Callable[[Identity], RiskFactors | None], tuple[str, ...]]":
+    """How to look up an exam's factors, and warnings."""
+    if table is None:
+        return lambda _: None, ()
+    from mammocast.cohort.risk_factors import RiskFactorTable, lacking_rows
+
+    rows = RiskFactorTable(Path(table), dialect)
+    counts = sum(rows.for_exam(exam.identity) is None for exam in archive.exams), len(archive.exams)
+    return rows.for_exam, rows.check_matches(*counts) + lacking_rows(table, *counts)
 
 
-def _describe(file: ImageRow | Source) -> Image | Skipped:
-    return file.describe() if isinstance(file, ImageRow) else describe(file)
+def _table_rows(
+    tables: Sequence[Path], input_count: int, dialect: Dialect
+) -> "tuple[Spool[ImageRow | Source], list[Skipped]]":
+    from mammocast.cohort.images import read_image_table
+    from mammocast.cohort.tables import OtherTableError
+
+    rows: Spool[ImageRow | Source] = Spool()
+    others = {}
+    for table in tables:
+        try:
+            for row in read_image_table(table, dialect).rows:
+                rows.append(replace(row, source=replace(row.source, path=row.source.path.absolute())))
+        except OtherTableError as error:
+            others[table] = error
+    # A shell's * brings notes and other tables along. They stop the run only if there is nothing else.
+    if len(others) == input_count:
+        raise next(iter(others.values()))
+    return rows, [Skipped(Source.of(path), f"not an image table: {error}") for path, error in others.items()]
+
+
+def _each_once(sources: Iterable[Source], taken: Iterable[str]) -> Iterator[Source]:
+    """Links may reach one file by several names, of which the first counts."""
+    keyed = chain(((path, None) for path in taken), ((source.real_path, source) for source in sources))
+    by_file = groupby(sorted_on_disk(keyed, itemgetter(0)), itemgetter(0))
+    return (source for _, same in by_file if (source := next(same)[1]))
+
+
+def _described(files: "Sequence[ImageRow | Source]") -> Iterator[Image | Skipped]:
+    if len(files) < _FILES_FOR_PROCESSES:
+        return iter(_describe(files))
+    from joblib import Parallel, delayed
+
+    pieces = (files[start : start + _FILES_A_TASK] for start in range(0, len(files), _FILES_A_TASK))
+    processes = Parallel(n_jobs=-1, return_as="generator", batch_size=1)
+    return chain.from_iterable(processes(map(delayed(_describe_quietly), pieces)))
+
+
+def _describe(files: "Iterable[ImageRow | Source]") -> Iterable[Image | Skipped]:
+    return (describe(file) if isinstance(file, Source) else file.describe() for file in files)
+
+
+def _describe_quietly(files: "Iterable[ImageRow | Source]") -> list[Image | Skipped]:
+    with warnings.catch_warnings(action="ignore"):  # pydicom's quote the value, which may be a name
+        return list(_describe(files))

@@ -30,7 +30,7 @@ def import_mirai(
     """Convert checkpoints in Mirai's format. Only the released files get MIT's card."""
     out = Path(out)
     require_new_folder(out)
-    sources = [Source(str(path), path) for path in as_paths([encoder, transformer, calibrator])]
+    sources = [Source.of(path) for path in as_paths([encoder, transformer, calibrator])]
     return save_model(out, *convert(sources, out.resolve().name, release))
 
 

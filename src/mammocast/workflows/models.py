@@ -1,11 +1,14 @@
 """Finding and loading models by name or folder."""
 
+from collections.abc import Collection
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from mammocast.errors import MammocastError, ModelUnavailableError
 from mammocast.nn.card import ModelCard, Task
 from mammocast.nn.folder import find_model, named_models, projector_in, read_card
+from mammocast.workflows.name_lists import chosen_names
 
 if TYPE_CHECKING:
     from mammocast.detection.model import Detector
@@ -47,8 +50,35 @@ def load_risk_model(model: str | Path = DEFAULT_RISK_MODEL, device: str = "auto"
 
     projector = projector_in(folder)
     return RiskModel.load(
-        folder, choose_device(device), load_detector(projector, device).project if projector else None
+        folder, choose_device(device), load_detector(projector, device) if projector else None
     )
+
+
+def parse_tasks(
+    tasks: str | Collection[str] | None, for_detection: object, for_risk: object
+) -> tuple[Task, ...]:
+    """The last two are true if an option was given for that task."""
+    asked = chosen_names(tasks, get_args(Task), "--tasks")
+    if (for_risk and "risk" not in asked) or (for_detection and "detection" not in asked):
+        raise MammocastError(f"An option was given for a task that --tasks {','.join(asked)} leaves out.")
+    return asked
+
+
+def load_models(
+    tasks: Collection[Task],
+    detector: "str | Path | Detector | None",
+    risk_model: "str | Path | RiskModel | None",
+    needs_risk: bool,
+    device: str,
+) -> "tuple[Detector | None, RiskModel | None]":
+    """Each task's model, by default the default one. Unless risk is needed, `mirai` may be absent."""
+    if "risk" in tasks and risk_model is None:
+        with nullcontext() if needs_risk else suppress(ModelUnavailableError):
+            risk_model = load_risk_model(device=device)
+    if isinstance(risk_model, str | Path):
+        risk_model = load_risk_model(risk_model, device)
+    detector = detector or (DEFAULT_DETECTOR if "detection" in tasks else None)
+    return load_detector(detector, device) if isinstance(detector, str | Path) else detector, risk_model
 
 
 def folder_for(task: Task, model: str | Path) -> Path:

@@ -1,22 +1,29 @@
-"""The folder that `predict` writes to: locked, filled all at once, and never another cohort's."""
+"""The folder that `predict` writes to: locked, resumable, and never another cohort's."""
 
 import json
+import re
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from mammocast.errors import MammocastError
 from mammocast.exams.exam import Archive
-from mammocast.files import locked, read_csv_columns
+from mammocast.files import atomic_path, locked, read_csv_columns, write_text
 from mammocast.reports import html, tables
+from mammocast.spool import sorted_on_disk
 
 RUN_RECORD = "run.json"
-# The record comes first: once it is there, a rerun knows the other files for its own.
-_OUR_NAMES = (
+_PROGRESS = ".progress"
+_CLAIM = f"{_PROGRESS}/inputs.json"
+# Those that are replaced together when a run finishes.
+_SUMMARIES = (
     *(RUN_RECORD, tables.EXAM_SCORES, tables.IMAGE_SCORES, tables.FINDINGS, tables.SKIPPED, tables.VECTORS),
-    *(tables.RISK_EXPLANATIONS, html.PAGES_FOLDER, html.INDEX_PAGE),
+    *(tables.RISK_EXPLANATIONS, html.INDEX_PAGE),
 )
+_EXAM_FOLDERS = (html.PAGES_FOLDER, tables.DICOM_FOLDER)
+# An exam's folder or page, or a draft of one. Whatever else a user put there stays.
+_OUR_ENTRY = re.compile(r"(\.[0-9a-f]{8}\.)?[0-9a-f]{20,24}([-\d]*\.(html|jpg))?")
 
 
 def require_replaceable(out: Path, inputs: Sequence[Path], archive: Archive) -> None:
@@ -25,19 +32,23 @@ def require_replaceable(out: Path, inputs: Sequence[Path], archive: Archive) -> 
         raise MammocastError(f"{out} is both an input and the output folder. Choose another output folder.")
     if out.is_file():
         raise MammocastError(f"{out} is a file. Give a folder for the results.")
-    present = [name for name in _OUR_NAMES if (out / name).exists()]
-    if not present:
+    names = (_CLAIM, *_EXAM_FOLDERS, tables.PARTIAL_SCORES, *_SUMMARIES)
+    if not (present := [name for name in names if (out / name).exists()]):
         return
     try:
-        earlier_inputs = [Path(path) for path in json.loads((out / RUN_RECORD).read_bytes())["inputs"]]
+        record = out / (_CLAIM if _CLAIM in present else RUN_RECORD)
+        earlier_inputs = [Path(path) for path in json.loads(record.read_bytes())["inputs"]]
         scores = out / tables.EXAM_SCORES
-        earlier_exams = set(read_csv_columns(scores, ("patient_id", "exam_id"))) if scores.exists() else set()
+        earlier_exams = read_csv_columns(scores, ("patient_id", "exam_id")) if scores.exists() else ()
+        exams: Iterator[tuple[str, ...]] = (
+            (exam.identity.patient_id, exam.identity.exam_id) for exam in archive.exams
+        )
+        loses_none = all(exam in exams for exam in sorted_on_disk(earlier_exams, tuple))  # both in order
     except (OSError, ValueError, KeyError, TypeError):
         raise MammocastError(
             f"{out} holds a {present[-1]} that is not as mammocast wrote it. Choose another output folder."
         ) from None
-    exams = {(exam.identity.patient_id, exam.identity.exam_id) for exam in archive.exams}
-    if not (earlier_exams <= exams and _covers({path.resolve() for path in inputs}, earlier_inputs)):
+    if not (loses_none and _covers({path.resolve() for path in inputs}, earlier_inputs)):
         raise MammocastError(f"{out} holds another cohort's results. Choose another folder, or delete them.")
 
 
@@ -45,22 +56,58 @@ def _covers(inputs: Collection[Path], earlier_inputs: Sequence[Path]) -> bool:
     return all(any(place in inputs for place in (path, *path.parents)) for path in earlier_inputs)
 
 
-@contextmanager
-def staged_results(out: Path, inputs: Sequence[Path], archive: Archive) -> Iterator[Path]:
-    """Yield a folder whose files replace the earlier results if the block succeeds."""
-    with locked(out):
-        require_replaceable(out, inputs, archive)  # another run may have finished since it was last checked
-        stage = out / ".unfinished"
+class OutputFolder:
+    """An exam's own files lie under its key, so new ones never disturb those of the earlier results."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.ledger_path = path, path / _PROGRESS / "results.sqlite"
+
+    def has_files(self, key: str, folders: Sequence[str]) -> bool:
+        return all((self.path / folder / key).is_dir() for folder in folders)
+
+    def put_files(self, key: str, by_folder: Mapping[str, Mapping[str, bytes]]) -> None:
+        for folder, files in by_folder.items():
+            with atomic_path(self.path / folder / key) as draft:
+                draft.mkdir()
+                for name, content in files.items():
+                    (draft / name).write_bytes(content)
+                shutil.rmtree(self.path / folder / key, ignore_errors=True)
+
+    @contextmanager
+    def staged_summaries(self) -> Iterator[Path]:
+        """Yield a folder whose files replace the earlier tables and list if the block succeeds."""
+        stage = self.path / _PROGRESS / "stage"
         shutil.rmtree(stage, ignore_errors=True)
-        (stage / "earlier").mkdir(parents=True)
+        stage.mkdir()
         try:
             yield stage
             # All old files go before any new one comes, so that a kill never leaves a mixture.
-            for name in reversed(_OUR_NAMES):
-                if (out / name).exists():
-                    (out / name).rename(stage / "earlier" / name)
-            for name in _OUR_NAMES:
+            for name in reversed(_SUMMARIES):
+                (self.path / name).unlink(missing_ok=True)
+            for name in _SUMMARIES:
                 if (stage / name).exists():
-                    (stage / name).rename(out / name)
+                    (stage / name).rename(self.path / name)
         finally:
             shutil.rmtree(stage)
+
+    def remove_stale(self, keys: Container[str], keep_pages: bool) -> None:
+        (self.path / tables.PARTIAL_SCORES).unlink(missing_ok=True)
+        for folder in (self.path / name for name in _EXAM_FOLDERS if (self.path / name).is_dir()):
+            is_wanted = keep_pages or folder.name != html.PAGES_FOLDER
+            for entry in folder.iterdir():
+                if _OUR_ENTRY.fullmatch(entry.name) and not (is_wanted and entry.name in keys):
+                    shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+            if not any(folder.iterdir()):
+                folder.rmdir()
+
+
+@contextmanager
+def claimed(out: Path, inputs: Sequence[Path], archive: Archive) -> Iterator[OutputFolder]:
+    with locked(out):
+        require_replaceable(out, inputs, archive)  # another run may have finished since it was last checked
+        write_text(out / _CLAIM, json.dumps({"inputs": resolved(inputs)}))
+        yield OutputFolder(out)
+
+
+def resolved(inputs: Sequence[Path]) -> list[str]:
+    return sorted({str(path.resolve()) for path in inputs})

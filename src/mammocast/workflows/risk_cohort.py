@@ -65,10 +65,8 @@ def read_risk_cohort(
         exams += (joined := with_outcomes(archive.exams, factors, listed))
         unmatched.setdefault(outcome_table, np.isfinite(times(listed).followed).sum())
         unmatched[outcome_table] -= np.isfinite([one.years_followed for one in joined]).sum()
-        warnings += [
-            *remarks,
-            *lacking_rows(factor_table, [one.factors for one in joined if one.has_outcome]),
-        ]
+        known = [one.factors for one in joined if one.has_outcome]
+        warnings += [*remarks, *lacking_rows(factor_table, known.count(None), len(known))]
     warnings += [
         f"{count:,} exams of {path} have no images here." for path, count in unmatched.items() if count > 0
     ]

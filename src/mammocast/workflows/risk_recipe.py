@@ -14,6 +14,7 @@ from mammocast.nn.provenance import CardText
 from mammocast.risk.factors import encode
 from mammocast.risk.presets import PRESETS, Preset
 from mammocast.risk.settings import Architecture, Method
+from mammocast.workflows.name_lists import chosen_names
 from mammocast.workflows.settings_file import changed, preset_named, read_changes
 
 _NO_ADVERSARY = {"adversary_steps": 0}
@@ -38,9 +39,10 @@ class Choices:
 def read_recipe(choices: Choices, parent: ModelCard | None) -> tuple[Preset, CardText]:
     recipe, origin = preset_named(choices.preset, PRESETS), Path(choices.settings or choices.preset)
     from_file, text = read_changes(choices.settings)
-    steps = [from_file, *(ABLATIONS[name] for name in _among("--without", choices.without, ABLATIONS))]
+    without = chosen_names(choices.without, [*ABLATIONS], "--without") if choices.without else ()
+    steps = [from_file, *(ABLATIONS[name] for name in without)]
     if choices.method:
-        (method,) = _among("--method", [choices.method], Method)
+        (method,) = chosen_names([choices.method], [*Method], "--method")
         steps.append(
             {
                 "architecture": {"method": method}
@@ -62,7 +64,7 @@ def read_recipe(choices: Choices, parent: ModelCard | None) -> tuple[Preset, Car
     if choices.priors is not None:
         steps.append({"architecture": {"max_priors": choices.priors}})
     if choices.kinds is not None:
-        steps.append({"image_kinds": _among("--kinds", choices.kinds, Kind)})
+        steps.append({"image_kinds": chosen_names(choices.kinds, [*Kind], "--kinds")})
     for step in steps:
         recipe = changed(recipe, step, origin)
     return recipe, text
@@ -81,10 +83,3 @@ def with_learnable_factors(recipe: Preset, exams: Sequence[FollowedExam]) -> Pre
             "Hybrid DL needs risk factors, and the training exams have none. Give --risk-factors."
         )
     return changed(recipe, {"architecture": {"risk_factors": names}}, Path())
-
-
-def _among(option: str, asked: str | Collection[str], allowed: Any) -> list[str]:
-    names = [name.strip().lower() for name in (asked.split(",") if isinstance(asked, str) else asked)]
-    if unknown := [name for name in names if name not in list(allowed)]:
-        raise MammocastError(f"{option} has no choice {unknown[0]!r}. Choose among {', '.join(allowed)}.")
-    return names

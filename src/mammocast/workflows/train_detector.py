@@ -19,12 +19,14 @@ from mammocast.exams.exam import Skipped, commonest_reasons
 from mammocast.files import locked, require_new_folder, write_csv
 from mammocast.nn.card import SUSPICIOUS, Figure, ModelCard
 from mammocast.nn.devices import choose_device
+from mammocast.nn.engine import Engine
 from mammocast.nn.folder import parse_settings, read_card, save_model, work_folder
 from mammocast.nn.provenance import CardText
 from mammocast.nn.workers import Workers
 from mammocast.progress import Progress, silent
 from mammocast.reports.tables import write_skipped
 from mammocast.workflows.models import folder_for
+from mammocast.workflows.name_lists import chosen_names
 from mammocast.workflows.settings_file import changed, preset_named, read_changes
 
 
@@ -54,7 +56,7 @@ def train_detector(
 
     `init` is a detector to fine-tune. `stages` trains only those; earlier ones must have run before.
     """
-    out, only = Path(out), _parse_stages(stages)
+    out, only = Path(out), chosen_names(stages, STAGES, "--stages")
     require_new_folder(out)
     parent_folder = None if init is None else folder_for("detection", init)
     parent = read_card(parent_folder) if parent_folder else None
@@ -81,7 +83,7 @@ def train_detector(
                 committee.half()
             weights = {name: tensor.cpu().clone() for name, tensor in committee.state_dict().items()}
             card = unvalidated_card(out.resolve().name, recipe, card_text, seed, outcome, parent)
-            detector = Detector(card, committee.float(), workers.device)
+            detector = Detector(card, committee.float(), Engine(workers.device))
             scored = workers.map(lambda image: validation.judge_image(detector, image), dev, "validating")
             skipped += [one for one in scored if isinstance(one, Skipped)]
             judged = [one for one in scored if isinstance(one, validation.Judged)]
@@ -99,15 +101,6 @@ def train_detector(
             write_csv(work / "stages.csv", ("stage", "seed", *Figure.model_fields), rows)
             card = card and save_model(out, card, weights)
         return TrainingResult(workers.fabric.broadcast(card), outcome.remaining, tuple(skipped))
-
-
-def _parse_stages(stages: str | Collection[str] | None) -> Collection[str]:
-    if stages is None:
-        return STAGES
-    asked = {name.strip().lower() for name in (stages.split(",") if isinstance(stages, str) else stages)}
-    if not asked or not asked <= set(STAGES):
-        raise MammocastError(f"The stages are {stages!r}. Choose among {', '.join(STAGES)}.")
-    return asked
 
 
 def _read_settings(

@@ -95,7 +95,7 @@ def train_risk(
         )
 
     maker = load_detector(projector, device) if projector else None
-    reader = ViewReader(recipe.preprocessing, refusal, maker.project if maker else None)
+    reader = ViewReader(recipe.preprocessing, refusal, maker)
     reader_key = short_hash(
         recipe.preprocessing, maker and (maker.card.weights_sha256, maker.card.architecture)
     )

@@ -140,7 +140,7 @@ def _lesions(shown: Sequence[_Abnormality], path: Path, stated: Stated) -> Itera
 
 def _pixels(path: Path, like: Image) -> Stored:
     """The header of a mask would be refused as no whole view, so that of its image stands in."""
-    (frame,) = read_frames(replace(like, source=Source(str(path), path)), lambda number, _: number == 1)
+    (frame,) = read_frames(replace(like, source=Source.of(path)), lambda number, _: number == 1)
     return frame.stored
 
 

@@ -49,7 +49,7 @@ class Download:
 
 def header_of(path: Path, stated: Stated) -> Image:
     """Raises `UnusableImageError` with the reason for which scoring would skip the file."""
-    if isinstance(image := describe(Source(str(path), path), stated), Skipped):
+    if isinstance(image := describe(Source.of(path), stated), Skipped):
         raise UnusableImageError(image.reason)
     return image
 

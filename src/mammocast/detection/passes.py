@@ -1,0 +1,52 @@
+"""One network's pass over a batch: every anchor's score at once, and boxes only where they are asked for."""
+
+import torch
+from torch import Tensor
+
+from mammocast.detection.network import ANCHORS_A_CELL, BOX_CODER, MALIGNANT, RetinaNet
+from mammocast.errors import UnusableImageError
+from mammocast.nn.engine import Engine, Maps, dense
+from mammocast.nn.resnet import ResNet
+
+
+class Pass:
+    """`scores` is (picture, anchor)."""
+
+    @torch.inference_mode()
+    def __init__(self, network: RetinaNet, batch: Tensor, engine: Engine) -> None:
+        compact, head = engine.compactor(batch), network.head.classification_head
+        # The fast path has no depthwise convolutions, so other backbones join it at the pyramid.
+        stages = network.backbone(compact(batch) if isinstance(network.backbone, ResNet) else batch)
+        self._network, self._levels = network, network.levels([*map(compact, stages[1:])])
+        logits = torch.cat([_by_anchor(head.cls_logits(head.conv(maps))) for maps in self._levels], dim=1)
+        self.scores = _finite(logits)[..., MALIGNANT].sigmoid()
+
+    @torch.inference_mode()
+    def boxes(self, anchors: Tensor) -> Tensor:
+        """From (picture, candidate), which holds anchors' numbers, to (picture, candidate, corner)."""
+        head, sizes = self._network.head.regression_head, [maps.shape[2:] for maps in self._levels]
+        is_wanted = torch.zeros(self.scores.shape[1] // ANCHORS_A_CELL, dtype=torch.bool)
+        is_wanted[anchors.cpu().ravel() // ANCHORS_A_CELL] = True
+        offsets = []
+        for maps, wanted in zip(self._levels, is_wanted.split([size.numel() for size in sizes]), strict=True):
+            if not wanted.any():
+                offsets.append(self.scores.new_zeros(len(anchors), len(wanted) * ANCHORS_A_CELL, 4))
+                continue
+            if not isinstance(maps, Tensor):  # each 3 x 3 layer looks one cell further
+                maps = maps.only_near(wanted.reshape(maps.shape[2:]).numpy(), len(head.conv) + 1)
+            offsets.append(_by_anchor(head.bbox_reg(head.conv(maps))))
+        chosen = _finite(torch.cat(offsets, dim=1).take_along_dim(anchors[..., None], dim=1))
+        starts = self._network.anchors(sizes, anchors.device)[anchors]
+        return BOX_CODER.decode_single(chosen.flatten(0, 1), starts.flatten(0, 1)).reshape(starts.shape)
+
+
+def _by_anchor(maps: Maps) -> Tensor:
+    """(picture, anchor, value), in the order of `RetinaNet.forward`."""
+    values = dense(maps).float()
+    return values.permute(0, 2, 3, 1).reshape(len(values), -1, values.shape[1] // ANCHORS_A_CELL)
+
+
+def _finite(values: Tensor) -> Tensor:
+    if not values.isfinite().all():
+        raise UnusableImageError("the detector gave no finite score")
+    return values

@@ -1,0 +1,78 @@
+"""Which pixels of a feature map must be equal, because all that they see is background."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.int32]
+
+_PADDING_CLASS = -1
+
+
+class Distinct(NamedTuple):
+    """One pixel of each kind, and for every pixel the number of its kind."""
+
+    ys: Indices
+    xs: Indices
+    kinds: Indices
+
+
+@dataclass(frozen=True)
+class Sameness:
+    """Two pixels that are not `varied` are equal if their rows share a class, and their columns do.
+
+    Classes tell background pixels apart by how much of the padding round the picture they see.
+    """
+
+    varied: Mask
+    row_classes: Indices
+    column_classes: Indices
+
+    @classmethod
+    def outside(cls, varied: Mask) -> "Sameness":
+        return cls(varied, *(np.zeros(length, np.int32) for length in varied.shape))
+
+    def through(self, side: int, stride: int, before: int, after: int) -> "Sameness":
+        """After any operation on square windows, with this much padding before and after each axis."""
+        varied = np.pad(self.varied, (before, after))
+        for axis in (0, 1):
+            windows = sliding_window_view(varied, side, axis)[(slice(None),) * axis + (np.s_[::stride],)]
+            varied = reduce(np.logical_or, np.moveaxis(windows, -1, 0))
+        padded = (np.pad(one, (before, after), constant_values=_PADDING_CLASS) for one in self._classes)
+        return Sameness(varied, *(_numbered(sliding_window_view(one, side)[::stride]) for one in padded))
+
+    def with_other(self, other: "Sameness") -> "Sameness":
+        """After any operation that joins two maps pixel by pixel."""
+        pairs = zip(self._classes, other._classes, strict=True)
+        return Sameness(self.varied | other.varied, *(_numbered(np.column_stack(pair)) for pair in pairs))
+
+    def at(self, ys: Indices, xs: Indices) -> "Sameness":
+        return Sameness(self.varied[np.ix_(ys, xs)], self.row_classes[ys], self.column_classes[xs])
+
+    def distinct(self) -> Distinct:
+        width = self.column_classes.max() + 1
+        classes = self.row_classes[:, None] * width + self.column_classes
+        varied, background = np.flatnonzero(self.varied), np.flatnonzero(~self.varied)
+        examples = np.full((self.row_classes.max() + 1) * width, -1)
+        examples[classes.ravel()[background]] = background
+        is_present = examples >= 0
+        kinds = (np.cumsum(is_present, dtype=np.int32) - 1)[classes]
+        places = np.concatenate([examples[is_present], varied]).astype(np.int32)
+        kinds.ravel()[varied] = np.arange(is_present.sum(), len(places), dtype=np.int32)
+        ys, xs = np.divmod(places, np.int32(kinds.shape[1]))
+        return Distinct(ys, xs, kinds)
+
+    @property
+    def _classes(self) -> tuple[Indices, Indices]:
+        return self.row_classes, self.column_classes
+
+
+def _numbered(rows: Indices) -> Indices:
+    """Equal rows get equal numbers."""
+    as_bytes = np.ascontiguousarray(rows).view(f"V{rows.itemsize * rows.shape[1]}").ravel()
+    return np.unique(as_bytes, return_inverse=True)[1].astype(np.int32)

@@ -1,0 +1,75 @@
+"""Each finished exam's result, on disk at once, under a hash of all that shaped it."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from mammocast.errors import MammocastError
+from mammocast.exams.exam import Identity
+from mammocast.exams.results import ExamResult
+from mammocast.exams.results_json import packed, unpacked
+
+# With exclusive locking, the write-ahead log needs no shared memory, and so works on a network drive.
+_SCHEMA = """
+PRAGMA locking_mode = EXCLUSIVE;
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, is_final INTEGER, content BLOB);
+CREATE TABLE IF NOT EXISTS editions (exam TEXT PRIMARY KEY, content TEXT);
+CREATE TEMP TABLE wanted (key TEXT PRIMARY KEY);
+"""
+
+
+class Ledger:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        connection.executescript(_SCHEMA)
+
+    def has_final(self, key: str) -> bool:
+        return self._found("SELECT 1 FROM results WHERE key = ? AND is_final", key)
+
+    def put(self, key: str, result: ExamResult, is_final: bool, edition: str | None) -> None:
+        with self._connection as change:
+            change.execute("REPLACE INTO results VALUES (?, ?, ?)", (key, is_final, packed(result)))
+            if edition:
+                change.execute("REPLACE INTO editions VALUES (?, ?)", (_name(result.identity), edition))
+
+    def result(self, key: str) -> ExamResult:
+        return unpacked(
+            self._connection.execute("SELECT content FROM results WHERE key = ?", [key]).fetchone()[0]
+        )
+
+    def edition(self, exam: Identity) -> str | None:
+        """What was last said of the exam in DICOM."""
+        row = self._connection.execute(
+            "SELECT content FROM editions WHERE exam = ?", [_name(exam)]
+        ).fetchone()
+        return row and row[0]
+
+    def keep_only(self, keys: Iterable[str]) -> None:
+        with self._connection as change:
+            change.executemany("REPLACE INTO wanted VALUES (?)", ([key] for key in keys))
+            change.execute("DELETE FROM results WHERE key NOT IN wanted")
+
+    def __contains__(self, key: object) -> bool:
+        return self._found("SELECT 1 FROM results WHERE key = ?", key)
+
+    def _found(self, query: str, key: object) -> bool:
+        return self._connection.execute(query, [key]).fetchone() is not None
+
+
+@contextmanager
+def opened_ledger(path: Path | None) -> Iterator[Ledger]:
+    """Without a path it is a temporary one."""
+    try:
+        with closing(sqlite3.connect(path or "")) as connection:
+            yield Ledger(connection)
+    except sqlite3.OperationalError as error:
+        raise OSError(f"{path or 'A temporary file'}: {error}") from None
+    except sqlite3.DatabaseError as error:
+        raise MammocastError(f"{path} is damaged ({error}). Delete it to score everything again.") from None
+
+
+def _name(exam: Identity) -> str:
+    return ascii((exam.patient_id, exam.exam_id))

@@ -1,0 +1,21 @@
+"""Options that choose some of a few names, as in `--tasks detection,risk`."""
+
+from collections.abc import Collection, Sequence
+from typing import TypeVar
+
+from mammocast.errors import MammocastError
+
+Name = TypeVar("Name", bound=str)
+
+
+def chosen_names(
+    given: str | Collection[str] | None, options: Sequence[Name], option: str
+) -> tuple[Name, ...]:
+    """In the order of `options`; all of them if nothing is given."""
+    if given is None:
+        return tuple(options)
+    asked = {name.strip().lower() for name in (given.split(",") if isinstance(given, str) else given)}
+    if not asked or not asked <= set(options):
+        wrong = min(asked.difference(options), default="")
+        raise MammocastError(f"{option} has no choice {wrong!r}. Choose among {', '.join(options)}.")
+    return tuple(name for name in options if name in asked)

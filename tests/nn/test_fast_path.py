@@ -1,0 +1,134 @@
+import os
+import threading
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch import nn
+
+from mammocast import predict
+from mammocast.detection.ensemble import find_boxes
+from mammocast.detection.network import RetinaNet
+from mammocast.detection.settings import PRESETS
+from mammocast.nn.cores import in_threads
+from mammocast.nn.fast.maps import CompactMaps
+from mammocast.nn.resnet import ResNet
+from tests.support.dicom import breast, mammogram, save
+from tests.support.engines import FAST, PLAIN
+
+
+def as_if_trained(network):
+    """With fresh batch norms, a background of zeros would stay zeros and hide what padding does."""
+    for module in network.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.bias.data.normal_(0, 0.3)
+            module.running_mean.normal_(0, 0.3)
+            module.running_var.uniform_(0.5, 2)
+    return network.eval()
+
+
+@pytest.fixture(scope="module")
+def resnet():
+    torch.manual_seed(0)
+    network = as_if_trained(ResNet(18))
+    FAST.prepare(network)
+    return network
+
+
+@settings(max_examples=25)
+@given(
+    rows=st.integers(1, 260),
+    columns=st.integers(1, 260),
+    background=st.floats(-2, 2, width=32),
+    marks=st.lists(st.tuples(st.floats(0, 1), st.floats(0, 1), st.integers(1, 90)), max_size=3),
+)
+def test_every_map_is_the_plain_one_for_any_size_background_and_marks(
+    resnet, rows, columns, background, marks
+):
+    torch.manual_seed(0)
+    picture = torch.full((1, 1, rows, columns), background)
+    for down, across, side in marks:
+        picture[..., int(down * (rows - 1)) :, int(across * (columns - 1)) :][..., :side, :side].normal_()
+    for fast, plain in zip(resnet(CompactMaps.of(picture)), resnet(picture), strict=True):
+        torch.testing.assert_close(fast.dense(), plain, rtol=0, atol=1e-5 * plain.max().item())
+
+
+def test_background_is_computed_once_and_noise_everywhere(resnet):
+    picture = torch.zeros(1, 1, 1024, 832)
+    picture[..., 300:600, :200].normal_()
+    sparse, noisy = (
+        len(resnet(CompactMaps.of(one))[0].table().vectors) for one in (picture, picture.clone().normal_())
+    )
+    assert noisy > 256 * 208 > 8 * sparse
+
+
+def test_what_the_fast_path_cannot_do_is_refused_not_guessed():
+    maps = CompactMaps.of(torch.zeros(1, 4, 9, 9))
+    grouped, dilated = nn.Conv2d(4, 4, 3, groups=2), nn.Conv2d(4, 4, 3, dilation=2)
+    for module in (
+        grouped.requires_grad_(False),
+        dilated.requires_grad_(False),
+        nn.Conv2d(4, 4, 3),
+        nn.SiLU(),
+    ):
+        with pytest.raises(TypeError):
+            module(maps)
+
+
+def test_a_nan_in_the_weights_is_not_lost():
+    network = ResNet(18, stages=1)
+    FAST.prepare(network)
+    network.stem.conv.weight[3, 0, 0, 0] = torch.nan
+    assert network(CompactMaps.of(torch.rand(1, 1, 40, 40)))[-1].dense().isnan().all()
+
+
+@pytest.mark.parametrize("preset", ["paper", "starter"])
+def test_a_detector_finds_the_boxes_of_its_unfolded_network(preset):
+    torch.manual_seed(0)
+    network = as_if_trained(RetinaNet(PRESETS[preset].architecture))
+    network.head.classification_head.cls_logits.weight.data *= 5
+    picture = (breast(rows=300) / 4095).astype(np.float32)
+    expected = find_boxes([network], picture, PLAIN)
+    FAST.prepare(network)
+    for count in (1, 3):  # with few candidates, most of the regression head is left out
+        found = find_boxes(
+            [network],
+            picture,
+            FAST,
+            is_wanted=lambda scores, n=count: scores >= expected.scores[n - 1] - 1e-5,
+        )
+        torch.testing.assert_close(found.scores, expected.scores[:count], rtol=1e-4, atol=0)
+        torch.testing.assert_close(found.corners, expected.corners[:count], rtol=0, atol=0.01)
+
+
+def test_a_volume_gets_the_findings_of_the_plain_path(detector, tmp_path):
+    save(mammogram(np.stack([breast(0) // 2 + breast(seed) // 2 for seed in range(3)])), tmp_path / "a.dcm")
+    fast, plain = (
+        predict(tmp_path, detector=one).exams[0].images[0] for one in (detector, detector.on(PLAIN))
+    )
+    assert fast.score == pytest.approx(plain.score, abs=1e-5)
+    assert [one.frame for one in fast.findings] == [one.frame for one in plain.findings]
+    assert np.allclose([one.box for one in fast.findings], [one.box for one in plain.findings], atol=0.01)
+
+
+def test_pools_keep_order_survive_nesting_and_leave_other_threads_their_cores():
+    def nested(number):
+        return number + sum(in_threads("test", 2, lambda _: torch.get_num_threads(), range(9)))
+
+    assert list(in_threads("test", 2, nested, range(20))) == list(range(9, 29))
+    seen = []
+    (thread := threading.Thread(target=lambda: seen.append(torch.get_num_threads()))).start()
+    thread.join()
+    assert seen == [torch.get_num_threads()]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_gets_pools_of_its_own():
+    assert list(in_threads("test", 2, abs, range(9)))
+    if not (child := os.fork()):
+        threading.Timer(20, os._exit, [1]).start()
+        os._exit(sum(in_threads("test", 2, abs, [-3, 4])))
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
