@@ -31,4 +31,5 @@ starter: install
 		--settings recipes/starter.toml -o build/starter
 
 bench: install
+	$(BIN)/python -m pip install --quiet --editable ".[bench]"
 	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit 1; done

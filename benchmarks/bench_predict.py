@@ -1,6 +1,5 @@
-"""Time and peak memory of scoring one exam, beside Mirai's encoder in plain PyTorch.
+"""Time and peak memory of whole commands, beside Mirai's encoder in plain PyTorch.
 
-Usage: python benchmarks/bench_predict.py [EXAM_FOLDER]. The default is a phantom of 3328 rows.
 The risk weights are random, which takes the same time as trained ones.
 """
 
@@ -25,16 +24,19 @@ made.save(made.encoder(), folder / "encoder.p")
 made.save(made.transformer(512, 16, leftovers=leftovers), folder / "transformer.p")
 made.save_calibrator(folder / "calibrator.p")
 """
-MAKE_VOLUMES = """
-import sys, datetime, itertools, numpy as np
-from mammocast.exams.exam import Laterality, View
-from mammocast.phantom import breast, dicom
-rng, study = np.random.default_rng(0), dicom.Study("P", datetime.date(2020, 1, 1), 50, "")
-for number, (side, view) in enumerate(itertools.product(Laterality, View)):
-    flat = dicom.stored_values(breast.render_view(rng, breast.Anatomy.random(rng), view, 2457, None)[0])
-    flat = np.pad(flat, ((0, 0), (0, 1996 - flat.shape[1])))[:, :: -1 if side == "R" else 1]
-    volume = dicom.as_volume(np.stack([np.roll(flat, at, 0) for at in range(80)]), study, side, view, number)
-    volume.save_as(f"{sys.argv[1]}/{number}.dcm", enforce_file_format=True)
+MAKE_EXAMS = """
+import sys
+from pathlib import Path
+sys.path.append("benchmarks")
+import inputs
+folder = Path(sys.argv[1])
+usual = inputs.usual_views(folder)
+inputs.write_views(folder / "exam", usual)
+for number in range(20):
+    inputs.write_views(folder / "cohort" / str(number), inputs.shifted(usual, 7 * number))
+for number in range(6):
+    inputs.write_views(folder / "noisy" / str(number), inputs.with_noise(usual, number))
+inputs.write_volumes(folder / "volumes", 4, 80)
 """
 PLAIN_ENCODER = """
 import time, torch, torchvision
@@ -68,9 +70,10 @@ def python(script: str, *arguments: object) -> list[str]:
 def report(label: str, *command: object, repeats: int = REPEATS, times_itself: bool = False) -> float:
     seconds, peaks = [], []
     for _ in range(repeats):
-        start = time.perf_counter()
-        output = python(PEAK_OF_CHILD, *command)
-        seconds.append(float(output[-2]) if times_itself else time.perf_counter() - start)
+        with tempfile.TemporaryDirectory() as out:  # a new one each time, or the run would only resume
+            start = time.perf_counter()
+            output = python(PEAK_OF_CHILD, *command, *(["-o", out] if "predict" in command else []))
+            seconds.append(float(output[-2]) if times_itself else time.perf_counter() - start)
         peaks.append(int(output[-1]) / 2**20)
     print(f"{label:<52}{median(seconds):6.2f} s {max(peaks):6.2f} GiB", flush=True)
     return median(seconds)
@@ -79,30 +82,33 @@ def report(label: str, *command: object, repeats: int = REPEATS, times_itself: b
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        exam, model = Path(sys.argv[1]).resolve() if sys.argv[1:] else folder / "exam", folder / "model"
-        if not exam.exists():
-            subprocess.run([*COMMAND, "phantom", "-o", exam, "--rows", "3328"], check=True)
+        exam, model = folder / "exam", folder / "model"
+        python(MAKE_EXAMS, folder)
         python(MAKE_CHECKPOINTS, folder)
         files = [folder / f"{part}.p" for part in ("encoder", "transformer", "calibrator")]
         label = f"models import-mirai, {files[1].stat().st_size / 1e6:.0f} MB transformer"
         report(label, *COMMAND, "models", "import-mirai", *files, "-o", model, repeats=1)
 
-        predict = [*COMMAND, "predict", exam, "-o", folder / "out"]
+        predict, script = [*COMMAND, "predict"], [sys.executable, "-c"]
         report("--help", *COMMAND, "--help")
         report("inspect", *COMMAND, "inspect", exam)
-        report("predict, both tasks and the report", *predict, "--risk-model", model)
-        report("predict --tasks detection", *predict, "--tasks", "detection")
-        risk_only = ["--tasks", "risk", "--no-report", "--risk-model", model]
-        ours = report("predict --tasks risk --no-report", *predict, *risk_only)
-        script = [sys.executable, "-c"]
+        report("predict, both tasks and the report", *predict, exam, "--risk-model", model)
+        report("predict --tasks detection", *predict, exam, "--tasks", "detection")
         report("Python, both tasks, models loaded", *script, WARM_PYTHON, exam, model, times_itself=True)
         plain = report("plain PyTorch, the risk encoder alone", *script, PLAIN_ENCODER, times_itself=True)
-        print(f"The whole risk command takes {ours / plain:.2f} of the plain encoder's time.")
-
-        (volumes := folder / "volumes").mkdir()
-        python(MAKE_VOLUMES, volumes)
+        risk_only = ["--tasks", "risk", "--no-report", "--risk-model", model]
+        for inputs, exams, repeats in (
+            (exam, 1, REPEATS),
+            (folder / "cohort", 20, 1),
+            (folder / "noisy", 6, 1),
+        ):
+            label = f"predict --tasks risk --no-report, {inputs.name} of {exams}"
+            ours = report(label, *predict, inputs, *risk_only, repeats=repeats)
+            print(f"  each exam takes {ours / exams / plain:.2f} of the plain encoder's time")
+        label = "predict, both tasks and the report, cohort of 20"
+        report(label, *predict, folder / "cohort", "--risk-model", model, repeats=1)
         label = "predict, four volumes of 80 x 2457 x 1996"
-        report(label, *COMMAND, "predict", volumes, "-o", folder / "3d", "--tasks", "detection", repeats=1)
+        report(label, *predict, folder / "volumes", "--tasks", "detection", repeats=1)
 
 
 if __name__ == "__main__":

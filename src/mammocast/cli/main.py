@@ -1,6 +1,10 @@
 """The `mammocast` command."""
 
+import atexit
+import ctypes
+import gc
 import io
+import os
 import sys
 import warnings
 from typing import Annotated
@@ -11,6 +15,8 @@ from mammocast.cli import calibrate, cohort, evaluate, inspect, models, phantom,
 from mammocast.cli.common import console, errors
 from mammocast.errors import MammocastError
 from mammocast.version import __version__
+
+_M_ARENA_MAX = -8
 
 # Typer's own tracebacks can print local variables, and with them patients' details.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -39,7 +45,16 @@ def _options(
     """Cancer detection and five-year risk from mammograms. For research; not a medical device."""
 
 
+def _tune_memory() -> None:
+    # Searching torch's million objects for cycles, while it is imported and at exit, would cost a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    if sys.platform == "linux":  # with a heap of its own, each thread would hoard 100 MB of freed pictures
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, max((os.cpu_count() or 1) // 4, 1))
+
+
 def main() -> None:
+    _tune_memory()
     # pydicom's warnings quote the offending value, which may be a patient's name.
     warnings.filterwarnings("ignore", module="pydicom")
     if isinstance(sys.stdout, io.TextIOWrapper):

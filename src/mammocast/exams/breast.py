@@ -1,6 +1,7 @@
 """Finding the breast in a picture, apart from air, labels and a film's white border."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import PIL.Image
@@ -12,6 +13,7 @@ from mammocast.errors import UnusableImageError
 Brightness = NDArray[np.float32]
 
 _THUMBNAIL_ROWS = 256
+_BAND_ROWS = 128
 _MIN_BREAST_SHARE = 0.02
 _MAX_BORDER_SHARE = 0.2
 # Well under Otsu's threshold, which cuts away the fat beneath the skin and any lesion in it.
@@ -30,10 +32,18 @@ class Breast:
     chest_wall_is_right: bool
 
 
-def resized(picture: Brightness, rows: int, columns: int) -> Brightness:
-    """Bilinear, with antialiasing."""
-    source = PIL.Image.fromarray(np.ascontiguousarray(picture, np.float32))
-    return np.asarray(source.resize((columns, rows), PIL.Image.Resampling.BILINEAR))
+def resized(picture: NDArray[Any], rows: int, columns: int) -> NDArray[Any]:
+    """Bilinear, with antialiasing, to float32 or int32.
+
+    It is Pillow's own two passes, but the first in bands, so that the whole picture is never copied.
+    """
+    is_whole = picture.dtype.kind in "iu"
+    narrow = PIL.Image.new("I" if is_whole else "F", (columns, len(picture)), None)
+    for top in range(0, len(picture), _BAND_ROWS):
+        values = np.ascontiguousarray(picture[top : top + _BAND_ROWS], np.int32 if is_whole else np.float32)
+        band = PIL.Image.fromarray(values).resize((columns, len(values)), PIL.Image.Resampling.BILINEAR)
+        narrow.paste(band, (0, top))
+    return np.asarray(narrow.resize((columns, rows), PIL.Image.Resampling.BILINEAR))
 
 
 def thumbnail(picture: Brightness) -> Brightness:

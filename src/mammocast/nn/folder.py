@@ -76,12 +76,17 @@ def parse_settings(kind: type[S], content: object, origin: Path) -> S:
 
 def load_weights(network: "torch.nn.Module", folder: Path, card: ModelCard) -> None:
     """Fill a network, which may be on the meta device, with float32 weights."""
+    import torch
     from safetensors.torch import load_file
 
     path = folder / WEIGHTS_FILE
     if not path.is_file() or sha256_of(path) != card.weights_sha256:
         raise MammocastError(f"{path} is missing, or is not the file that its card describes. Copy it again.")
-    tensors = {name: one.float() if one.is_floating_point() else one for name, one in load_file(path).items()}
+    # Copies, since the last digit of a product depends on how its factors are aligned in memory.
+    tensors = {
+        name: one.to(torch.float32 if one.is_floating_point() else one.dtype, copy=True)
+        for name, one in load_file(path).items()
+    }
     try:
         network.load_state_dict(tensors, assign=True)
     except RuntimeError as error:

@@ -33,7 +33,8 @@ class RiskOutputs(NamedTuple):
 
 
 def _embedding_table(rows: int) -> nn.Parameter:
-    return nn.Parameter(torch.randn(rows, _EMBEDDING_WIDTH))
+    # Not on the meta device, where drawing it would import SymPy, for 0.4 s.
+    return nn.Parameter(torch.randn(rows, _EMBEDDING_WIDTH, device="cpu"))
 
 
 class ViewConditioning(nn.Module):
@@ -155,8 +156,9 @@ class Aggregator(RiskHead):
         features = torch.cat([features[:, :1], features[:, :1] - features[:, 1:]], dim=1)
         tokens = self.conditioning(features, context.years_ago).flatten(1, 2)
         is_padding = (context.years_ago == NO_EXAM).repeat_interleave(VIEWS, dim=1)
+        mask = is_padding if is_padding.any() else None  # checking a mask imports SymPy too
         for layer in self.layers:
-            tokens = layer(tokens, src_key_padding_mask=is_padding)
+            tokens = layer(tokens, src_key_padding_mask=mask)
         weights = self._pooling_weights(tokens, is_padding[..., None])
         vectors = (tokens * weights).sum(dim=1)
         logits, joint = self.hazards(vectors, context)

@@ -6,12 +6,12 @@ They are not what a workstation shows. Window tags are ignored, as they were in 
 import re
 
 import numpy as np
-import PIL.Image
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from mammocast.errors import UnusableImageError
+from mammocast.exams.breast import resized
 from mammocast.exams.exam import Image
 from mammocast.exams.frame import Frame
 from mammocast.exams.greyscale import Greyscale, Values, Window, map_values
@@ -41,12 +41,10 @@ def windowed(image: Image, frame: Frame) -> Pixels16:
 
 def resized_and_aligned(pixels: Pixels16, preprocessing: Preprocessing) -> tuple[Pixels16, bool]:
     """The aspect ratio is not kept. Also says whether it was mirrored to put the chest wall on the right."""
-    size = preprocessing.columns, preprocessing.rows
-    picture = PIL.Image.fromarray(np.ascontiguousarray(pixels, np.int32))
-    resized = np.asarray(picture.resize(size, PIL.Image.Resampling.BILINEAR)).astype(np.uint16)
+    small = resized(pixels, preprocessing.rows, preprocessing.columns).astype(np.uint16)
     quarter = preprocessing.columns // 4
-    is_brighter_on_left = resized[:, :quarter].sum(dtype=np.int64) > resized[:, -quarter:].sum(dtype=np.int64)
-    return np.fliplr(resized) if is_brighter_on_left else resized, bool(is_brighter_on_left)
+    is_brighter_on_left = small[:, :quarter].sum(dtype=np.int64) > small[:, -quarter:].sum(dtype=np.int64)
+    return np.fliplr(small) if is_brighter_on_left else small, bool(is_brighter_on_left)
 
 
 def standardised(pixels: NDArray[np.uint16], preprocessing: Preprocessing) -> Tensor:

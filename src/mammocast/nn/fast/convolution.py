@@ -15,7 +15,7 @@ from mammocast.nn.fast.sameness import Sameness
 
 _PIECE_FLOATS = 2**17
 # With fewer rows a matrix product spends its time on reading the weights.
-_FEWEST_ROWS = 128
+_FEWEST_PIXELS, _FEWEST_PATCHES = 768, 192
 
 
 class Table(NamedTuple):
@@ -62,7 +62,7 @@ class Convolution(NamedTuple):
     def _direct(self, tops: Indices, lefts: Indices, out: Floats) -> Iterator[slice]:
         _, inputs, side, _ = self.weight.shape
         matrix = self.weight.permute(0, 2, 3, 1).flatten(1).T  # no copy, since weights are channels-last
-        size = _piece_size(len(tops), sum(matrix.shape))
+        size = _piece_size(len(tops), sum(matrix.shape), _FEWEST_PIXELS)
         windows = np.empty((size, side, side, inputs), np.float32)
         for start in range(0, len(tops), size):
             piece = slice(start, start + size)
@@ -75,7 +75,7 @@ class Convolution(NamedTuple):
         """F(4 x 4, 3 x 3) of Lavin and Gray (2016): 36 products in place of 144."""
         matrices = _winograd_matrices(self.weight)
         # An odd size keeps the 36 points of a patch from falling on the same lines of the cache.
-        size = _piece_size(len(tops), PATCH**2 * sum(matrices.shape[1:])) | 1
+        size = _piece_size(len(tops), PATCH**2 * sum(matrices.shape[1:]), _FEWEST_PATCHES) | 1
         before, after = (np.zeros((PATCH**2, size, width), np.float32) for width in matrices.shape[1:])
         for start in range(0, len(tops), size):
             loops.to_winograd(*self.source, tops[start : start + size], lefts[start : start + size], before)
@@ -92,9 +92,9 @@ def new_vectors(count: int, channels: int) -> Floats:
     return vectors
 
 
-def _piece_size(total: int, floats_a_row: int) -> int:
+def _piece_size(total: int, floats_a_row: int, fewest: int) -> int:
     """Of pieces that are all about equal."""
-    pieces = -(-total // max(_PIECE_FLOATS // floats_a_row, _FEWEST_ROWS))
+    pieces = -(-total // max(_PIECE_FLOATS // floats_a_row, fewest))
     return -(-total // pieces)
 
 

@@ -1,7 +1,7 @@
 """Which pixels of a feature map must be equal, because all that they see is background."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -39,12 +39,16 @@ class Sameness:
 
     def through(self, side: int, stride: int, before: int, after: int) -> "Sameness":
         """After any operation on square windows, with this much padding before and after each axis."""
-        varied = np.pad(self.varied, (before, after))
-        for axis in (0, 1):
-            windows = sliding_window_view(varied, side, axis)[(slice(None),) * axis + (np.s_[::stride],)]
-            varied = reduce(np.logical_or, np.moveaxis(windows, -1, 0))
-        padded = (np.pad(one, (before, after), constant_values=_PADDING_CLASS) for one in self._classes)
-        return Sameness(varied, *(_numbered(sliding_window_view(one, side)[::stride]) for one in padded))
+        if side == stride == 1 and not before + after:
+            return self
+        rows, columns = self.varied.shape
+        varied = np.zeros((before + rows + after, before + columns + after), bool)
+        varied[before:, before:][:rows, :columns] = self.varied
+        varied = reduce(np.logical_or, (varied[at:][: len(varied) - side + 1 : stride] for at in range(side)))
+        starts = np.s_[: varied.shape[1] - side + 1 : stride]
+        varied = reduce(np.logical_or, (varied[:, at:][:, starts] for at in range(side)))
+        classes = (_classes_through(one.tobytes(), side, stride, before, after) for one in self._classes)
+        return Sameness(varied, *classes)
 
     def with_other(self, other: "Sameness") -> "Sameness":
         """After any operation that joins two maps pixel by pixel."""
@@ -70,6 +74,12 @@ class Sameness:
     @property
     def _classes(self) -> tuple[Indices, Indices]:
         return self.row_classes, self.column_classes
+
+
+@lru_cache(maxsize=4096)
+def _classes_through(classes: bytes, side: int, stride: int, before: int, after: int) -> Indices:
+    padded = np.pad(np.frombuffer(classes, np.int32), (before, after), constant_values=_PADDING_CLASS)
+    return _numbered(sliding_window_view(padded, side)[::stride])
 
 
 def _numbered(rows: Indices) -> Indices:
