@@ -78,9 +78,7 @@ def risk_encoder(exams, folder):
         gap = max(
             np.abs(a.features.numpy() - b[0]).max() / b[0].max() for a, b in zip(found, expected, strict=True)
         )
-        print(
-            f"Risk encoder, {name}: {ours:.2f} s, {theirs / ours:.1f}x ONNX Runtime; features within {gap:.0e}"
-        )
+        print(f"Risk encoder, {name}: {ours:.2f} s, {theirs / ours:.1f}x ONNX Runtime; within {gap:.0e}")
 
 
 def detection(exams, folder):

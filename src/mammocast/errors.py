@@ -34,8 +34,8 @@ class DamagedImageError(UnusableImageError):
         return self.PREFIX + super().__str__()
 
 
-def require_extra(extra: str, module: str) -> None:
-    if not find_spec(module):
+def require_extra(extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
         raise MammocastError(
             f'This needs the extra "{extra}". In mammocast\'s folder, run: pip install ".[{extra}]"'
         )

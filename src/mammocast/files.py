@@ -2,12 +2,13 @@
 
 import csv
 import hashlib
+import io
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -26,13 +27,23 @@ def atomic_path(target: Path) -> Iterator[Path]:
     try:
         yield draft
         if draft.is_file():
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())
+            sync(draft)
         draft.replace(target)
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)
         draft.unlink(missing_ok=True)
+
+
+def sync(path: Path) -> None:
+    """Make a file's content, or a folder's list of names, survive a power cut."""
+    if os.name == "nt" and path.is_dir():  # Windows cannot open a folder, and journals its names
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def write_text(target: Path, text: str) -> None:
@@ -51,6 +62,22 @@ def write_csv(target: Path, header: Sequence[str], rows: Iterable[Sequence[objec
 
 def write_rows(file: TextIO, rows: Iterable[Iterable[object]]) -> None:
     csv.writer(file, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+
+
+def csv_lines(columns: Sequence[str], records: Iterable[Mapping[str, object]]) -> Iterator[bytes]:
+    """The table that `write_csv` would write, for sending."""
+
+    def line(cells: Iterable[object]) -> str:
+        write_rows(text := io.StringIO(), [cells])
+        return text.getvalue()
+
+    return in_pieces(map(line, chain([columns], (map(record.get, columns) for record in records))))
+
+
+def in_pieces(texts: Iterator[str]) -> Iterator[bytes]:
+    """Many at a time, since each piece that is sent costs a change of thread."""
+    while some := list(islice(texts, 2000)):
+        yield "".join(some).encode(errors="backslashreplace")
 
 
 def read_csv_columns(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, ...]]:

@@ -46,6 +46,7 @@ def mammogram(pixels=None, bits=12, **tags):
         SOPClassUID=uid.DigitalMammographyXRayImageStorageForPresentation,
         SOPInstanceUID=uid.generate_uid(),
         StudyInstanceUID="1.2.3",
+        SeriesInstanceUID="1.2.3.4",
         StudyDate="20200102",
         PatientID="007",
         PatientName="Secret^Name",

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -20,4 +21,6 @@ def shared(relative):
 
 
 def program(name):
-    return shutil.which(name) or _absent(f"{name} is not installed")
+    """Not from the Python environment, where pynetdicom puts programs with DCMTK's names."""
+    folders = [one for one in (*os.get_exec_path(), "/usr/sbin") if not Path(one).is_relative_to(sys.prefix)]
+    return shutil.which(name, path=os.pathsep.join(folders)) or _absent(f"{name} is not installed")

@@ -31,6 +31,13 @@ ColumnOption = Annotated[
 DateOrderOption = Annotated[
     str | None, typer.Option(metavar="ORDER", help="day-first or month-first, for dates such as 01/02/2024.")
 ]
+TasksOption = Annotated[str | None, typer.Option(help="detection, risk, or detection,risk (the default).")]
+DetectorOption = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="A name or folder. Default: starter.")
+]
+RiskModelOption = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="A name or folder. Default: mirai.")
+]
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 
 

@@ -9,8 +9,11 @@ import typer
 from mammocast.cli.common import (
     ColumnOption,
     DateOrderOption,
+    DetectorOption,
     DeviceOption,
     InputsArgument,
+    RiskModelOption,
+    TasksOption,
     console,
     counted,
     dialect_from,
@@ -29,15 +32,9 @@ _REASONS_LISTED = 5
 def predict(
     inputs: InputsArgument,
     out: Annotated[Path, typer.Option("--out", "-o", help="The folder for the results.")],
-    tasks: Annotated[
-        str | None, typer.Option(help="detection, risk, or detection,risk (the default).")
-    ] = None,
-    detector: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="A name or folder. Default: starter.")
-    ] = None,
-    risk_model: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="A name or folder. Default: mirai.")
-    ] = None,
+    tasks: TasksOption = None,
+    detector: DetectorOption = None,
+    risk_model: RiskModelOption = None,
     risk_factors: Annotated[Path | None, typer.Option(metavar="TABLE", help="Known risk factors.")] = None,
     report: Annotated[bool, typer.Option(help="Write the HTML report.")] = True,
     vectors: Annotated[bool, typer.Option("--vectors", help="Save the risk model's exam vectors.")] = False,

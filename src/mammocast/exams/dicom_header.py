@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from datetime import date
 from typing import BinaryIO
 
 from pydicom import Dataset, uid
@@ -16,11 +15,12 @@ from mammocast.exams.dicom_kind import (
     sop_class,
 )
 from mammocast.exams.dicom_pixels import require_decodable
-from mammocast.exams.dicom_tags import frame_count, read_header, text, texts, transfer_syntax
+from mammocast.exams.dicom_tags import day_of, frame_count, read_header, text, texts, transfer_syntax
 from mammocast.exams.dicom_view import read_laterality, read_view
 from mammocast.exams.exam import (
     PHANTOM_CREATOR,
     PHANTOM_GROUP,
+    RESULTS_DEVICE,
     Identity,
     Image,
     Kind,
@@ -43,6 +43,8 @@ def describe_dicom(file: BinaryIO, source: Source, stated: Stated) -> Image | Sk
     header = read_header(file)
     if sop_class(header) == uid.MediaStorageDirectoryStorage:
         return Skipped(source, "a DICOMDIR index, not an image")
+    if text(header, "ManufacturerModelName") == RESULTS_DEVICE:
+        return Skipped(source, "a result of mammocast, not a mammogram")
     if not sop_class(header) and not text(header, "Modality"):
         raise DamagedImageError("the header is cut short")
     if not _is_mammogram(header, stated):
@@ -119,7 +121,7 @@ def _read_identity(header: Dataset, stated: Stated) -> Identity | None:
     exam_id = stated.exam_id or text(header, "StudyInstanceUID")
     if not exam_id:
         return None
-    exam_date = stated.exam_date or _date(header, "StudyDate") or _date(header, "AcquisitionDate")
+    exam_date = stated.exam_date or day_of(header, "StudyDate") or day_of(header, "AcquisitionDate")
     age = re.fullmatch(r"0*([1-9]\d*)Y", text(header, "PatientAge"))
     return Identity(
         patient_id=stated.patient_id or text(header, "PatientID"),
@@ -129,13 +131,6 @@ def _read_identity(header: Dataset, stated: Stated) -> Identity | None:
         age_years=int(age[1]) if age else None,
         is_from_table=bool(stated.exam_id),
     )
-
-
-def _date(header: Dataset, keyword: str) -> date | None:
-    try:
-        return date.fromisoformat(text(header, keyword).replace(".", ""))
-    except ValueError:
-        return None
 
 
 def _exposure_time(header: Dataset) -> str:

@@ -27,13 +27,16 @@ _CODECS = {
     **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "jpeg2k_decode"),
     uid.RLELossless: "packbits_decode",
 }
+DECODABLE_SYNTAXES = tuple(
+    dict.fromkeys((uid.ExplicitVRLittleEndian, *uid.UncompressedTransferSyntaxes, *_CODECS))
+)
 _END_OF_IMAGE = b"\xff\xd9"
 
 
 def require_decodable(header: Dataset, bytes_after_header: int) -> None:
     """Refuse, without decoding, what cannot be decoded."""
     syntax = transfer_syntax(header)
-    if syntax not in _CODECS and syntax not in uid.UncompressedTransferSyntaxes:
+    if syntax not in DECODABLE_SYNTAXES:
         raise UnusableImageError(f"transfer syntax {syntax.name} is not supported")
     if text(header, "PhotometricInterpretation") == "PALETTE COLOR":
         raise UnusableImageError("a colour picture, not a plain mammogram")

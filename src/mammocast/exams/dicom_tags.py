@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import date
 from functools import cache, lru_cache
 from typing import BinaryIO
 
@@ -70,9 +71,23 @@ def number(dataset: Dataset, keyword: str) -> float | None:
     return float(values[0]) if values and values[0] else None
 
 
+def day_of(dataset: Dataset, keyword: str) -> date | None:
+    try:
+        return date.fromisoformat(text(dataset, keyword).replace(".", ""))
+    except ValueError:
+        return None
+
+
 def items(dataset: Dataset, keyword: str) -> list[Dataset]:
     tag, _ = _lookup(keyword)
     return list(dataset[tag].value or ()) if tag in dataset else []
+
+
+def new_item(**tags: object) -> Dataset:
+    item = Dataset()
+    for keyword, value in tags.items():
+        setattr(item, keyword, value)
+    return item
 
 
 def frame_count(header: Dataset) -> int:

@@ -23,6 +23,10 @@ _VIEW_CODES = {
     "ISO": ("441555000", "R-40AAA"),
     "SPECIMEN": ("127457009", "G-8310"),
 }
+STANDARD_VIEW_CODES = {
+    View.CC: (_VIEW_CODES["CC"][0], "cranio-caudal"),
+    View.MLO: (_VIEW_CODES["MLO"][0], "medio-lateral oblique"),
+}
 _EXCLUDING_MODIFIER_CODES = {
     "spot compression view": ("399055006", "R-102D7"),
     "magnified view": ("399163009", "R-102D6"),

@@ -12,6 +12,8 @@ from mammocast.exams.source import Source
 # `mammocast phantom` marks its files with this private block, which no real exam has.
 PHANTOM_GROUP = 0x0009
 PHANTOM_CREATOR = "MAMMOCAST PHANTOM"
+# The ManufacturerModelName of the DICOM objects that hold our results.
+RESULTS_DEVICE = "mammocast results"
 
 
 class Laterality(StrEnum):

@@ -22,6 +22,11 @@ class LookupTable:
     first_input: int
     bits: int
 
+    @property
+    def white(self) -> int:
+        """Some tables declare 16 bits and hold 12, so their entries say how deep they are."""
+        return 2 ** max(int(self.entries.max()).bit_length(), 1) - 1
+
     def apply(self, values: Values) -> Values:
         index = np.clip(values - self.first_input, 0, len(self.entries) - 1).astype(np.intp)
         return self.entries[index].astype(np.float64)
@@ -71,9 +76,7 @@ class Greyscale:
         low, high = self.padding or (1, 0)
         is_padding = (low <= levels) & (levels <= high)
         if self.voi_table:
-            # Some tables declare 16 bits and hold 12, so their entries say how deep they are.
-            bits = max(int(self.voi_table.entries.max()).bit_length(), 1)
-            brightness = self.voi_table.apply(values) / (2**bits - 1)
+            brightness = self.voi_table.apply(values) / self.voi_table.white
         elif self.window:
             brightness = self.window.apply(values, self.window_function)
         else:

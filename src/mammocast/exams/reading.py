@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from pydicom import Dataset
+
 from mammocast.errors import DamagedImageError, UnusableImageError
 from mammocast.exams.dicom_header import describe_dicom
 from mammocast.exams.dicom_pixels import decode_dicom
-from mammocast.exams.dicom_tags import SIGNATURE_BYTES, is_dicom
+from mammocast.exams.dicom_tags import SIGNATURE_BYTES, is_dicom, read_header
 from mammocast.exams.exam import Image, Skipped, Stated
 from mammocast.exams.frame import Frame, FrameFilter
 from mammocast.exams.pictures import decode_picture, describe_picture, is_picture
@@ -30,6 +32,11 @@ def read_frames(image: Image, wanted: FrameFilter = lambda _number, _depth: True
     """Decode the wanted frames one at a time, in the file's order."""
     with _failures_as_reasons(), image.source.open() as file:
         yield from decode_dicom(file, wanted) if image.is_dicom else [decode_picture(file)]
+
+
+def read_dicom_header(source: Source) -> Dataset:
+    with _failures_as_reasons(), source.open() as file:
+        return read_header(file)
 
 
 def _describe(source: Source, stated: Stated) -> Image | Skipped:

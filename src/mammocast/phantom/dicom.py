@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset, FileMetaDataset, uid
 
+from mammocast.exams.dicom_tags import new_item
+from mammocast.exams.dicom_view import STANDARD_VIEW_CODES
 from mammocast.exams.exam import PHANTOM_CREATOR, PHANTOM_GROUP, Laterality, View
 from mammocast.phantom.breast import DETECTOR_HEIGHT_MM
 from mammocast.phantom.texture import Field
@@ -16,7 +18,6 @@ _BITS = 12
 _WINDOW = {"WindowCenter": 2 ** (_BITS - 1), "WindowWidth": 2**_BITS}
 _RESCALE = {"RescaleIntercept": 0, "RescaleSlope": 1, "RescaleType": "US"}
 _THICKNESS_MM = 50
-_VIEW_CODES = {View.CC: ("399162004", "cranio-caudal"), View.MLO: ("399368009", "medio-lateral oblique")}
 # The standard wants these present, and allows them to be empty.
 _EMPTY = ("PatientBirthDate", "ReferringPhysicianName", "AcquisitionContextSequence")
 
@@ -106,7 +107,7 @@ def as_volume(stored: NDArray[np.uint16], study: Study, side: Laterality, view: 
 def _image(
     stored: NDArray[np.uint16], study: Study, side: Laterality, view: View, number: int, own: dict[str, Any]
 ) -> Dataset:
-    view_code = _code(*_VIEW_CODES[view])
+    view_code = _code(*STANDARD_VIEW_CODES[view])
     view_code.ViewModifierCodeSequence = []
     day = study.day.strftime("%Y%m%d")
     tags = {
@@ -127,7 +128,7 @@ def _image(
         "PresentationLUTShape": "IDENTITY",
         **{"LossyImageCompression": "00", "BurnedInAnnotation": "NO", "BreastImplantPresent": "NO"},
     }
-    dataset = _item(dict.fromkeys(_EMPTY) | tags | own)
+    dataset = new_item(**dict.fromkeys(_EMPTY) | tags | own)
     dataset.private_block(PHANTOM_GROUP, PHANTOM_CREATOR, create=True).add_new(0x01, "CS", "YES")
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
@@ -143,15 +144,9 @@ def _spacing(stored: NDArray[np.uint16]) -> list[float]:
     return [round(DETECTOR_HEIGHT_MM / stored.shape[-2], 6)] * 2
 
 
-def _item(tags: dict[Any, Any]) -> Dataset:
-    item = Dataset()
-    item.update(tags)
-    return item
-
-
 def _groups(**macros: dict[str, Any]) -> Dataset:
-    return _item({name: [_item(tags)] for name, tags in macros.items()})
+    return new_item(**{name: [new_item(**tags)] for name, tags in macros.items()})
 
 
 def _code(value: str, meaning: str) -> Dataset:
-    return _item({"CodeValue": value, "CodingSchemeDesignator": "SCT", "CodeMeaning": meaning})
+    return new_item(CodeValue=value, CodingSchemeDesignator="SCT", CodeMeaning=meaning)

@@ -14,6 +14,7 @@ from mammocast.errors import UnusableImageError
 from mammocast.exams.breast import resized
 from mammocast.exams.exam import Image, Laterality
 from mammocast.exams.frame import Frame
+from mammocast.exams.greyscale import Greyscale
 from mammocast.exams.mammogram import Mammogram
 from mammocast.exams.results import Box, ExamResult, Finding, ImageResult, RiskView
 
@@ -31,6 +32,7 @@ class HungImage:
 
     `jpegs` holds each frame's picture, in the order of depth. `frame` is the one to show first.
     `breast` is its box with the chest wall on the left, in shares of the picture's height.
+    `greyscale` is how the file was displayed, and `value_range` spans the values that its window takes.
     """
 
     result: ImageResult
@@ -40,6 +42,8 @@ class HungImage:
     frame: int
     boxes: tuple[tuple[Box, Finding], ...]
     breast: Box
+    greyscale: Greyscale
+    value_range: tuple[float, float]
     risk_map: str = ""
     risk_weight: float = 0
 
@@ -91,7 +95,11 @@ class Hanger:
         boxes = tuple((orientation.box_to_upright(one.box), one) for one in result.findings)
         ys, xs = np.nonzero(mask := mammogram.breast.mask)
         breast = Box(*(np.array([0, ys.min(), xs.max() + 1, ys.max() + 1]) / len(mask)).tolist())
-        self._hung[image] = HungImage(result, jpegs, rows, columns, first, boxes, breast)
+        greyscale, stored = mammogram.frame.greyscale, mammogram.frame.stored
+        low, high = sorted(greyscale.modality_values(np.array([stored.min(), stored.max()], float)).tolist())
+        self._hung[image] = HungImage(
+            result, jpegs, rows, columns, first, boxes, breast, greyscale, (low, high)
+        )
 
     def hanging(self, exam: ExamResult) -> Hanging:
         """A view's most suspicious image is hung; its others go below."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from mammocast.exams.exam import Skipped
+from mammocast.exams.exam import Identity, Skipped
 from mammocast.exams.results import ExamResult
 from mammocast.files import atomic_path
 from mammocast.nn.card import ModelCard
@@ -47,9 +47,16 @@ def list_row(exam: ExamResult, folder_name: str, cards: Sequence[ModelCard]) -> 
 
 
 def index_page(
-    rows: Iterable[list[Any]], skipped: Sequence[Skipped], cards: Sequence[ModelCard], **more: Any
+    rows: Iterable[list[Any]],
+    cards: Sequence[ModelCard],
+    skipped: Sequence[Skipped] = (),
+    links: Sequence[tuple[str, Identity]] = (),
+    home: str = "",
 ) -> Iterator[str]:
-    """Piece by piece, and as data that the browser lays out one page at a time, so any cohort fits."""
+    """Piece by piece, and as data that the browser lays out one page at a time, so any cohort fits.
+
+    `links` serve a browser without JavaScript. `home` is the address of a page to go back to.
+    """
     notes: dict[str, int] = {}
 
     def with_notes_numbered() -> Iterator[list[Any]]:
@@ -59,9 +66,11 @@ def index_page(
     reasons = Counter("a copy" if file.reason.startswith("a copy of") else file.reason for file in skipped)
     return (
         environment()
-        .get_template(more.pop("template", "index.html"))
+        .get_template("index.html")
         .generate(
-            _models(cards) | more,
+            _models(cards),
+            links=links,
+            home=home,
             rows=with_notes_numbered(),
             notes=notes,
             skipped=skipped[:_MAX_LISTED],
@@ -85,7 +94,7 @@ def write_index(
         atomic_path(folder / INDEX_PAGE) as draft,
         draft.open("w", encoding="utf-8", errors="backslashreplace") as file,
     ):
-        file.writelines(index_page(rows, skipped, cards, links=links))
+        file.writelines(index_page(rows, cards, skipped, links))
 
 
 def _models(cards: Sequence[ModelCard]) -> dict[str, Any]:

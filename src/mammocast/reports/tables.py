@@ -3,6 +3,7 @@
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -46,38 +47,39 @@ def partial_scores(folder: Path) -> Iterator[Callable[[ExamResult], None]]:
         yield lambda exam: write_rows(file, [exam_row(exam)])
 
 
-def write_results(folder: Path, exams: Sequence[ExamResult]) -> None:
-    write_csv(folder / EXAM_SCORES, EXAM_COLUMNS, map(exam_row, exams))
-    write_csv(
-        folder / IMAGE_SCORES,
-        ("patient_id", "exam_id", "file_path", "laterality", "view", "kind", "score"),
-        (
-            (
-                *_ids(exam),
-                one.image.source.name,
-                one.image.laterality,
-                one.image.view,
-                one.image.kind,
-                one.score,
-            )
-            for exam in exams
-            for one in exam.images
-        ),
-    )
-    write_csv(
-        folder / FINDINGS,
+def image_rows(exam: ExamResult) -> Iterator[tuple[object, ...]]:
+    for one in exam.images:
+        yield (
+            *_ids(exam),
+            one.image.source.name,
+            one.image.laterality,
+            one.image.view,
+            one.image.kind,
+            one.score,
+        )
+
+
+def finding_rows(exam: ExamResult) -> Iterator[tuple[object, ...]]:
+    for one in exam.images:
+        for finding in one.findings:
+            box = (round(edge, 1) for edge in finding.box)
+            yield *_ids(exam), one.image.source.name, finding.frame, *box, finding.score, finding.marked
+
+
+# By file: its columns, and an exam's rows.
+RESULT_TABLES: dict[str, tuple[Sequence[str], Callable[[ExamResult], Iterable[Sequence[object]]]]] = {
+    EXAM_SCORES: (EXAM_COLUMNS, lambda exam: [exam_row(exam)]),
+    IMAGE_SCORES: (("patient_id", "exam_id", "file_path", "laterality", "view", "kind", "score"), image_rows),
+    FINDINGS: (
         ("patient_id", "exam_id", "file_path", "frame", *Box._fields, "score", "marked"),
-        (
-            (
-                *(*_ids(exam), one.image.source.name, finding.frame),
-                *(round(edge, 1) for edge in finding.box),
-                *(finding.score, finding.marked),
-            )
-            for exam in exams
-            for one in exam.images
-            for finding in one.findings
-        ),
-    )
+        finding_rows,
+    ),
+}
+
+
+def write_results(folder: Path, exams: Sequence[ExamResult]) -> None:
+    for name, (columns, rows_of) in RESULT_TABLES.items():
+        write_csv(folder / name, columns, chain.from_iterable(map(rows_of, exams)))
 
 
 def write_skipped(folder: Path, skipped: Iterable[Skipped]) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from mammocast.errors import UnusableImageError
 from mammocast.exams.results import ExamResult
 from mammocast.files import short_hash
 from mammocast.nn.card import ModelCard
@@ -62,7 +63,8 @@ class Scorer:
         projector = self.risk_model and self.risk_model.reader.projector
         engines = [model.engine for model in (self.detector, self.risk_model) if model]
         models = self.cards, projector and projector.card, engines
-        return short_hash(code_hash(), library_versions(), models, self.lacks_mirai, self.expects_factors)
+        options = self.dicom, self.lacks_mirai, self.expects_factors
+        return short_hash(code_hash(), library_versions(), models, options)
 
     def on(self, device: str) -> Callable[[Job], list[Scored]]:
         from mammocast.nn.devices import choose_device
@@ -89,7 +91,19 @@ class Scorer:
         elif self.expects_factors and result.risk and not item.factors:
             result = replace(result, notes=(*result.notes, "the risk-factor table has no row for it"))
 
-        files, edition = {}, None
+        files: dict[str, dict[str, bytes]] = {folder: {} for folder in self.folders}
+        edition = None
+        if self.dicom and result.images:
+            from mammocast.reports.dicom.objects import dicom_results
+
+            try:
+                made = dicom_results(item.exam, result, hanger.hanging(result), self.cards, item.edition)
+                files[DICOM_FOLDER], edition = made
+            except (UnusableImageError, ValueError, TypeError) as error:  # a value that cannot be written
+                reason = (
+                    error if isinstance(error, UnusableImageError) else "its headers hold an invalid value"
+                )
+                result = replace(result, notes=(*result.notes, f"no DICOM results: {reason}"))
         if self.report:
             files[PAGES_FOLDER] = exam_page(result, hanger.hanging(result), self.cards)
         is_final = not any(file.is_damaged for file in set(result.skipped) - set(item.exam.skipped))

@@ -1,0 +1,1 @@
+"""An exam's results as DICOM objects that join its study."""

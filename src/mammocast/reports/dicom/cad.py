@@ -1,0 +1,152 @@
+"""The Mammography CAD SR (PS3.16 TID 4000), which mammography workstations draw as marks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from highdicom import sr
+from pydicom import Dataset
+
+from mammocast.exams.dicom_tags import new_item
+from mammocast.exams.dicom_view import STANDARD_VIEW_CODES
+from mammocast.exams.exam import Image
+from mammocast.exams.results import Finding
+from mammocast.nn.card import ModelCard
+from mammocast.reports.dicom import sentences
+from mammocast.reports.dicom.content import (
+    ACQUISITION,
+    BREASTS,
+    CONTAINS,
+    INFERRED,
+    MODIFIER,
+    PERCENT,
+    PROPERTY,
+    SELECTED,
+    container,
+    holding,
+    library_entry,
+    text_item,
+)
+from mammocast.reports.dicom.document import Document, algorithm, dcm, outline
+
+# The detector does not tell kinds of lesion apart. This is the template's word for a mass-like one.
+_DENSITY = sr.CodedConcept("129793001", "SCT", "Mammography breast density")
+# By whether all went well, and whether there are findings.
+_SUMMARIES = {
+    (True, False): dcm("111241", "All algorithms succeeded; without findings"),
+    (True, True): dcm("111242", "All algorithms succeeded; with findings"),
+    (False, False): dcm("111243", "Not all algorithms succeeded; without findings"),
+    (False, True): dcm("111244", "Not all algorithms succeeded; with findings"),
+}
+_NONE_SUCCEEDED = dcm("111245", "No algorithms succeeded; without findings")
+_LIBRARY_POSITION = (1, 2)
+
+# An image, or one frame of a volume.
+Entry = tuple[Image, int | None]
+
+
+def cad_report(document: Document, card: ModelCard) -> Dataset:
+    result, marks = document.result, list(document.marks())
+    scored = [one.image for one in result.images if one.score is not None]
+    failed = [image for image in document.headers if image not in scored]
+    # A mark can name its frame only through a library entry of its own.
+    places: list[Entry] = [
+        (one.image, finding.frame if one.image.frames > 1 else None) for one, finding in marks
+    ]
+    library = list(dict.fromkeys([*((image, None) for image in document.headers), *places]))
+
+    is_whole = not failed and result.detection_score is not None
+    is_whole &= not any(file.is_damaged for file in result.skipped)
+    words = " ".join([*sentences.on_detection(document), *sentences.cautions(document)])
+    summary = holding(
+        _code(
+            "111017",
+            "CAD Processing and Findings Summary",
+            _SUMMARIES[is_whole, bool(marks)] if scored else _NONE_SUCCEEDED,
+        ),
+        text_item(dcm("111033", "Impression Description"), words, PROPERTY),
+        *_algorithm(card),
+        *(
+            _impression(finding, library.index(place), card)
+            for (_, finding), place in zip(marks, places, strict=True)
+        ),
+    )
+    outcome = (
+        ("111224", "Failed")
+        if not scored
+        else ("111223", "Partially Succeeded")
+        if failed
+        else ("111222", "Succeeded")
+    )
+    detections = holding(
+        _code("111064", "Summary of Detections", dcm(*outcome)),
+        *(
+            container(name, INFERRED, _performed([library.index((image, None)) for image in images], card))
+            for name, images in (
+                (dcm("111063", "Successful Detections"), scored),
+                (dcm("111025", "Failed Detections"), failed),
+            )
+            if images
+        ),
+    )
+    root = holding(
+        sr.ContainerContentItem(dcm("111036", "Mammography CAD Report"), False, "4000"),
+        *sr.LanguageOfContentItemAndDescendants(sr.CodedConcept("en", "RFC5646", "English")),
+        container(dcm("111028", "Image Library"), CONTAINS, *(_entry(document, *entry) for entry in library)),
+        summary,
+        detections,
+        _code("111065", "Summary of Analyses", dcm("111225", "Not Attempted")),
+    )
+    return document.new_report("cad", root)
+
+
+def _entry(document: Document, image: Image, frame: int | None) -> Dataset:
+    view, meaning = STANDARD_VIEW_CODES[image.view]
+    return holding(
+        library_entry(document.headers[image], frame),
+        _code("111027", "Image Laterality", BREASTS[image.laterality], ACQUISITION),
+        _code("111031", "Image View", sr.CodedConcept(view, "SCT", meaning), ACQUISITION),
+    )
+
+
+def _impression(finding: Finding, entry: int, card: ModelCard) -> Dataset:
+    """The score is the certainty of the finding. No calibration makes it that box's probability of cancer."""
+
+    def shape(name: sr.CodedConcept, kind: str, points: Sequence[tuple[float, float]]) -> Dataset:
+        return holding(
+            sr.ScoordContentItem(name, kind, np.array(points), relationship_type=PROPERTY),
+            _referring(entry, SELECTED),
+        )
+
+    shown = dcm("111150", "Presentation Required: Rendering device is expected to present")
+    single = holding(
+        _code("111059", "Single Image Finding", _DENSITY),
+        _code("111056", "Rendering Intent", shown, MODIFIER),
+        *_algorithm(card),
+        sr.NumContentItem(
+            dcm("111012", "Certainty of Finding"), round(100 * finding.score, 2), PERCENT, None, PROPERTY
+        ),
+        shape(dcm("111010", "Center"), "POINT", [finding.box.centre]),
+        shape(dcm("111041", "Outline"), "POLYLINE", outline(finding.box)),
+    )
+    name = dcm("111034", "Individual Impression/Recommendation")
+    return container(name, INFERRED, _code("111056", "Rendering Intent", shown, MODIFIER), single)
+
+
+def _performed(entries: Sequence[int], card: ModelCard) -> Dataset:
+    images = (_referring(entry, PROPERTY) for entry in entries)
+    return holding(_code("111022", "Detection Performed", _DENSITY), *_algorithm(card), *images)
+
+
+def _algorithm(card: ModelCard) -> list[Dataset]:
+    names = dcm("111001", "Algorithm Name"), dcm("111003", "Algorithm Version")
+    return [text_item(name, text, PROPERTY) for name, text in zip(names, algorithm(card), strict=True)]
+
+
+def _code(value: str, meaning: str, answer: sr.CodedConcept, relation: str = CONTAINS) -> Dataset:
+    return sr.CodeContentItem(dcm(value, meaning), answer, relation)
+
+
+def _referring(entry: int, relation: str) -> Dataset:
+    return new_item(
+        RelationshipType=relation, ReferencedContentItemIdentifier=[*_LIBRARY_POSITION, entry + 1]
+    )

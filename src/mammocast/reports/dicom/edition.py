@@ -1,0 +1,54 @@
+"""Which result of an exam this is. The same result keeps its UIDs, and a new one knows the one before."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from pydantic import BaseModel
+from pydicom.uid import UID
+
+from mammocast.exams.results import ExamResult
+from mammocast.files import short_hash
+from mammocast.nn.card import ModelCard
+
+
+class Edition(BaseModel, frozen=True):
+    """`digest` stands for what is said, and `serial` for that and all that was said before."""
+
+    digest: str
+    serial: str
+    number: int
+    created: datetime
+    study_uid: str
+    has_detection: bool
+    replaces: "Edition | None" = None
+
+    def uid_for(self, *parts: str) -> UID:
+        # Under 2.25 a UID needs no registered root.
+        return UID(f"2.25.{int(short_hash(self.serial, parts), 16)}")
+
+
+def edition_of(
+    result: ExamResult, cards: Sequence[ModelCard], study_uid: str, earlier: Edition | None
+) -> Edition:
+    """Rounded, so that another processor's last digits make no new result."""
+
+    def rounded(*values: float | None) -> list[float | None]:
+        return [value and round(value, 4) for value in values]
+
+    images = [(one.image.instance_uid, one.image.label, rounded(one.score)) for one in result.images]
+    findings = (finding for one in result.images for finding in one.findings if finding.marked)
+    boxes = [(*map(round, one.box), one.frame, rounded(one.score)) for one in findings]
+    risks = rounded(*result.risk.by_year) if result.risk else None
+    models = [card.model_dump_json(exclude_defaults=True) for card in cards]
+    digest = short_hash(study_uid, result.identity, images, boxes, risks, result.notes, models)
+    if earlier and earlier.digest == digest:
+        return earlier
+    return Edition(
+        digest=digest,
+        serial=short_hash(digest, earlier and earlier.serial),
+        number=earlier.number + 1 if earlier else 1,
+        created=datetime.now().replace(microsecond=0),
+        study_uid=study_uid,
+        has_detection=any(card.task == "detection" for card in cards),
+        replaces=earlier and earlier.model_copy(update={"replaces": None}),
+    )

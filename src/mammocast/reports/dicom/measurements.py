@@ -1,0 +1,150 @@
+"""The measurement report (PS3.16 TID 1500), with findings and risk, for general viewers such as OHIF."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from highdicom import sr
+from pydicom import Dataset
+
+from mammocast.exams.exam import RESULTS_DEVICE, Image, Laterality
+from mammocast.exams.results import Box
+from mammocast.nn.card import ModelCard
+from mammocast.reports.dicom import sentences
+from mammocast.reports.dicom.content import (
+    CONTAINS,
+    PERCENT,
+    container,
+    holding,
+    library_entry,
+    text_item,
+)
+from mammocast.reports.dicom.document import Document, algorithm, dcm, outline
+
+# The standard has no codes for these numbers.
+_OUR_SCHEME = "99MAMMOCAST"
+_SCORE = sr.CodedConcept("{score}", "UCUM", "score")
+_DEVICE_UID = "2.25.230916254718402617736583942105372918044"
+
+Group = sr.PlanarROIMeasurementsAndQualitativeEvaluations | sr.MeasurementsAndQualitativeEvaluations
+
+
+def measurement_report(document: Document) -> Dataset:
+    device = sr.DeviceObserverIdentifyingAttributes(_DEVICE_UID, RESULTS_DEVICE)
+    observer = sr.ObserverContext(dcm("121007", "Device"), device)
+    (root,) = sr.MeasurementReport(
+        sr.ObservationContext(observer_device_context=observer),
+        sr.CodedConcept("71651007", "SCT", "Mammography"),
+        [*_findings(document), *_detection(document), *_risk(document)] or None,
+        dcm("126000", "Imaging Measurement Report"),
+    )
+    # highdicom's own library needs header values that real files often lack.
+    group = container(
+        dcm("126200", "Image Library Group"), CONTAINS, *map(library_entry, document.headers.values())
+    )
+    words = " ".join(
+        [*sentences.on_detection(document), *sentences.on_risk(document), *sentences.cautions(document)]
+    )
+    evaluations = sr.CodedConcept("C0034375", "UMLS", "Qualitative Evaluations")
+    holding(
+        root,
+        *(item for item in root.ContentSequence if item.RelationshipType != CONTAINS),
+        container(dcm("111028", "Image Library"), CONTAINS, group),
+        *(item for item in root.ContentSequence if item.name.value == "126010"),
+        container(evaluations, CONTAINS, text_item(dcm("121106", "Comment"), words, CONTAINS)),
+    )
+    report = document.new_report("measurements", root)
+    scheme = Dataset()
+    scheme.CodingSchemeDesignator, scheme.CodingSchemeName = _OUR_SCHEME, "mammocast's own measurements"
+    report.CodingSchemeIdentificationSequence = [scheme]
+    return report
+
+
+def _findings(document: Document) -> Iterator[Group]:
+    for number, (one, finding) in enumerate(document.marks(), 1):
+        card, image = document.card("detection"), one.image
+        assert card
+        side = {Laterality.LEFT: ("7771000", "Left"), Laterality.RIGHT: ("24028007", "Right")}[
+            image.laterality
+        ]
+        yield sr.PlanarROIMeasurementsAndQualitativeEvaluations(
+            _tracking(document, f"Finding {number}, {image.label}"),
+            sr.ImageRegion(
+                "POLYLINE", np.array(outline(finding.box)), _source(document, image, finding.frame)
+            ),
+            finding_type=sr.CodedConcept("52988006", "SCT", "Lesion"),
+            finding_sites=[
+                sr.FindingSite(
+                    sr.CodedConcept("76752008", "SCT", "Breast"), sr.CodedConcept(side[0], "SCT", side[1])
+                )
+            ],
+            measurements=[_measurement("FINDING", "Suspicion score", finding.score, _SCORE, card)],
+        )
+
+
+def _detection(document: Document) -> Iterator[Group]:
+    result, card = document.result, document.card("detection")
+    scored = sorted(
+        (one for one in result.images if one.score is not None), key=lambda one: -(one.score or 0)
+    )
+    if not card or not scored:
+        return
+    by_side = {one.image.laterality: one.image for one in reversed(scored)}
+    numbers = (
+        ("EXAM", "Exam suspicion score", result.detection_score, scored[0].image),
+        ("RIGHT", "Right breast suspicion score", result.right_score, by_side.get(Laterality.RIGHT)),
+        ("LEFT", "Left breast suspicion score", result.left_score, by_side.get(Laterality.LEFT)),
+    )
+    measurements = [
+        _measurement(code, name, score, _SCORE, card, _whole(document, image))
+        for code, name, score, image in numbers
+        if score is not None and image
+    ]
+    yield sr.MeasurementsAndQualitativeEvaluations(
+        _tracking(document, "Detection"), measurements=measurements
+    )
+
+
+def _risk(document: Document) -> Iterator[Group]:
+    if (card := document.card("risk")) and (risk := document.result.risk):
+        whole = _whole(document, risk.views[0].image)
+        measurements = [
+            _measurement(
+                f"RISK_{year}Y", f"{year}-year risk of breast cancer", 100 * value, PERCENT, card, whole
+            )
+            for year, value in enumerate(risk.by_year, 1)
+        ]
+        yield sr.MeasurementsAndQualitativeEvaluations(_tracking(document, "Risk"), measurements=measurements)
+
+
+def _measurement(
+    code: str,
+    name: str,
+    value: float,
+    unit: sr.CodedConcept,
+    card: ModelCard,
+    source: sr.CoordinatesForMeasurement | None = None,
+) -> sr.Measurement:
+    return sr.Measurement(
+        sr.CodedConcept(code, _OUR_SCHEME, name),
+        round(value, 4),
+        unit,
+        algorithm_id=None if source else sr.AlgorithmIdentification(*algorithm(card)),
+        referenced_coordinates=[source] if source else None,
+    )
+
+
+def _whole(document: Document, image: Image) -> sr.CoordinatesForMeasurement:
+    """OHIF lists only numbers that have coordinates, and nothing else beneath them. These mark no spot."""
+    edge = np.array(outline(Box(0, 0, image.columns, image.rows)))
+    return sr.CoordinatesForMeasurement("POLYLINE", edge, _source(document, image, image.frames // 2 + 1))
+
+
+def _source(document: Document, image: Image, frame: int) -> sr.SourceImageForRegion:
+    header = document.headers[image]
+    return sr.SourceImageForRegion(
+        header.SOPClassUID, header.SOPInstanceUID, [frame] if image.frames > 1 else None
+    )
+
+
+def _tracking(document: Document, name: str) -> sr.TrackingIdentifier:
+    return sr.TrackingIdentifier(document.edition.uid_for("tracking", name), name)

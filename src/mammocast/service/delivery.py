@@ -1,0 +1,77 @@
+"""Sending one result's objects to the PACS, by C-STORE or STOW-RS."""
+
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+
+import httpx
+import pydicom
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
+from pynetdicom import AE
+from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
+
+from mammocast.service.settings import Pacs, Settings
+
+_TIMEOUT_SECONDS = 60
+
+
+class DeliveryError(Exception):
+    """The PACS has not confirmed every object."""
+
+
+def deliver(files: Sequence[Path], pacs: Pacs, settings: Settings) -> None:
+    if not files:
+        raise DeliveryError("the result's files are gone")
+    try:
+        (_by_stow if pacs.scheme.startswith("http") else _by_c_store)(files, pacs, settings)
+    except (OSError, RuntimeError, httpx.HTTPError) as error:
+        raise DeliveryError(f"the PACS could not be reached ({error})") from None
+
+
+def _by_c_store(files: Sequence[Path], pacs: Pacs, settings: Settings) -> None:
+    objects, sender = [pydicom.dcmread(path) for path in files], AE(settings.ae_title)
+    sender.connection_timeout = sender.acse_timeout = sender.dimse_timeout = _TIMEOUT_SECONDS
+    for sop_class in {one.SOPClassUID for one in objects}:
+        sender.add_requested_context(sop_class, [ExplicitVRLittleEndian, ImplicitVRLittleEndian])
+    tls = (settings.tls.for_sending(), pacs.host) if pacs.scheme == "dicoms" else None
+    association = sender.associate(pacs.host, pacs.port, ae_title=pacs.ae_title, tls_args=tls)
+    if not association.is_established:
+        raise DeliveryError(
+            "the PACS rejected us" if association.is_rejected else "the PACS could not be reached"
+        )
+    refusals = []
+    try:
+        accepted = {context.abstract_syntax for context in association.accepted_contexts}
+        for one in objects:  # those that it takes are sent, whatever becomes of the others
+            if one.SOPClassUID not in accepted:
+                refusals.append(f"it does not take {one.SOPClassUID.name}")
+            elif (status := association.send_c_store(one).get("Status")) is None:
+                raise DeliveryError("the PACS did not answer")
+            elif code_to_category(status) not in (STATUS_SUCCESS, STATUS_WARNING):
+                refusals.append(f"status {status:04X} for {one.SOPClassUID.name}")
+    finally:
+        association.release()
+    if refusals:
+        raise DeliveryError(f"the PACS refused: {'; '.join(dict.fromkeys(refusals))}")
+
+
+def _by_stow(files: Sequence[Path], pacs: Pacs, settings: Settings) -> None:
+    boundary = uuid.uuid4().hex
+    head = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode()
+    body = b"".join(head + path.read_bytes() + b"\r\n" for path in files) + f"--{boundary}--\r\n".encode()
+    headers = {
+        "Content-Type": f'multipart/related; type="application/dicom"; boundary={boundary}',
+        "Accept": "application/dicom+json",
+    } | ({"Authorization": pacs.authorization} if pacs.authorization else {})
+    # Patient data goes to the address that was given: through no proxy of the environment, and no redirect.
+    with httpx.Client(verify=settings.tls.for_sending(), timeout=_TIMEOUT_SECONDS, trust_env=False) as client:
+        response = client.post(f"{pacs.url}/studies", content=body, headers=headers)
+    try:
+        answer = response.json()
+        stored = (answer[0] if isinstance(answer, list) else answer)["00081199"]["Value"]
+    except (ValueError, LookupError, TypeError):  # a proxy's sign-in page has the status 200 too
+        stored = []
+    if response.status_code not in (200, 202) or len(stored) < len(files):
+        raise DeliveryError(
+            f"the PACS answered {response.status_code}, and confirmed {len(stored)} of {len(files)} objects"
+        )

@@ -1,0 +1,1 @@
+"""The HTTP side: pages, STOW-RS, our own API and Ark's."""

@@ -1,0 +1,161 @@
+import json
+import socket
+import ssl
+import subprocess
+from contextlib import suppress
+
+import httpx
+import pydicom
+import pytest
+
+from mammocast.phantom.cohort import write_cohort
+from mammocast.service.delivery import DeliveryError, deliver
+from mammocast.service.settings import Pacs, Settings, Tls
+from tests.support.outside import program
+from tests.support.running import free_port, mammocast, wait_until
+from tests.support.service import Served, pacs
+
+
+@pytest.fixture
+def orthanc(tmp_path):
+    port, dicom_port = free_port(), free_port()
+    settings = {
+        **{"HttpPort": port, "DicomPort": dicom_port, "DicomAet": "ORTHANC", "RemoteAccessAllowed": False},
+        **{"StorageDirectory": str(tmp_path / "orthanc"), "IndexDirectory": str(tmp_path / "orthanc")},
+        **{"AuthenticationEnabled": True, "RegisteredUsers": {"a": "b"}},
+        "Plugins": ["/usr/share/orthanc/plugins/libOrthancDicomWeb.so"],
+    }
+    (tmp_path / "orthanc.json").write_text(json.dumps(settings))
+    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", auth=("a", "b"), timeout=60, trust_env=False)
+
+    def answers():
+        with suppress(httpx.TransportError):
+            return client.get("/plugins/dicom-web").is_success
+
+    with subprocess.Popen([program("Orthanc"), tmp_path / "orthanc.json"]) as process:
+        try:
+            wait_until(answers, 30)
+            yield client, dicom_port
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("protocol", ["C-STORE", "STOW-RS"])
+def test_an_exam_sent_from_orthanc_comes_back_into_the_same_study(orthanc, protocol, tmp_path):
+    client, dicom_port = orthanc
+    write_cohort(tmp_path / "exam", 1, seed=1, rows=400, cancer_fraction=1)
+    (study,) = {
+        client.post("/instances", content=path.read_bytes()).json()["ParentStudy"]
+        for path in tmp_path.glob("exam/**/*.dcm")
+    }
+    address = (
+        f"dicom://ORTHANC@127.0.0.1:{dicom_port}" if protocol == "C-STORE" else f"{client.base_url}/dicom-web"
+    )
+    options = "--pacs", address, "--quiet-seconds", 1, "--risk-model", "phantom-risk"
+    secrets = {"MAMMOCAST_TOKEN": "a token of our own choice", "MAMMOCAST_PACS_AUTHORIZATION": "Basic YTpi"}
+    with Served(tmp_path / "data", *options, environment=secrets) as served:
+        client.put(
+            "/modalities/ai", json={"AET": "MAMMOCAST", "Host": "127.0.0.1", "Port": served.dicom_port}
+        )
+        web = {
+            "Url": f"{served.web.base_url}/dicom-web/",
+            "HttpHeaders": {"Authorization": f"Bearer {served.token}"},
+        }
+        client.put("/dicom-web/servers/ai", json=web)
+        sending = "/modalities/ai/store" if protocol == "C-STORE" else "/dicom-web/servers/ai/stow"
+        client.post(sending, json={"Resources": [study]}).raise_for_status()
+        (sent,) = wait_until(
+            lambda: (
+                served.web.get("/api/studies").json()[0]["delivery"] == "sent"
+                and served.web.get("/api/studies").json()
+            )
+        )
+
+        assert (client.get("/studies").json(), len(client.get("/patients").json())) == ([study], 1)
+        modalities = [
+            one["MainDicomTags"]["Modality"] for one in client.get(f"/studies/{study}/series").json()
+        ]
+        assert sorted(modalities) == ["MG"] * 4 + ["OT", "PR", "SR", "SR"]
+        # As a routing rule would, Orthanc forwards the study again, now with our results in it.
+        client.post(sending, json={"Resources": [study]}).raise_for_status()
+        assert served.web.get("/api/studies").json()[0]["images_held"] == 4
+        assert served.settled(sent["study_uid"])["delivery"] == "sent"
+        assert (served.data / "audit.jsonl").read_text().count('"delivered"') == 1
+
+
+def test_tls_on_both_ports_and_to_the_pacs_and_only_listed_senders(risk_only, new_study, tmp_path):
+    pem, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    names = "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"
+    subprocess.run(
+        [
+            program("openssl"),
+            "req",
+            "-x509",
+            "-newkey",
+            "rsa:2048",
+            "-nodes",
+            *names,
+            "-out",
+            pem,
+            "-keyout",
+            key,
+        ],
+        check=True,
+    )
+    tls, port, (uid, files) = Tls(pem, key, pem, for_dicom=True), free_port(), new_study()
+    options = [
+        *("--tls-cert", pem, "--tls-key", key, "--tls-ca", pem, "--dicom-tls", "--quiet-seconds", 0.5),
+        *("--allow-sender", "MODALITY@127.0.0.0/8", "--allow-sender", "ELSEWHERE@192.0.2.1"),
+        *("--pacs", f"dicoms://PACS@127.0.0.1:{port}"),
+    ]
+    trusting = ssl.create_default_context(cafile=pem)
+    with (
+        Served(tmp_path / "data", *risk_only, *options, verify=trusting) as served,
+        pacs(port, tls=tls.for_receiving_dicom()) as stored,
+    ):
+        secure = "+tls", key, pem, "+cf", pem
+        for refused in (
+            [*secure, "-aet", "OTHER"],
+            [*secure, "-aet", "ELSEWHERE"],
+            ["-aet", "MODALITY"],
+            ["+tla", "+cf", pem, "-aet", "MODALITY"],
+        ):
+            assert served.storescu(files, *refused).returncode != 0
+        assert served.web.get("/api/studies").json() == []
+        with socket.create_connection(("127.0.0.1", served.dicom_port)):  # and then says nothing
+            assert served.storescu(files, *secure, "-aet", "MODALITY").returncode == 0
+        wait_until(lambda: served.settled(uid)["delivery"] == "sent")
+        assert {one.StudyInstanceUID for one in stored} == {uid}
+
+        distrusting = Settings(tmp_path, "", 0, 0, "US", (), None, 0, 0, None, Tls(pem, key), "")
+        with pytest.raises(DeliveryError):
+            deliver(files, Pacs.parse(f"dicoms://PACS@127.0.0.1:{port}"), distrusting)
+        assert len(stored) == 2
+
+
+def test_an_answer_that_confirms_nothing_is_no_delivery(served, new_study, tmp_path):
+    _, files = new_study()
+    settings = Settings(tmp_path, "", 0, 0, "US", (), None, 0, 0, None, Tls(), "")
+    with pytest.raises(DeliveryError, match="answered 401"):
+        deliver(files, Pacs.parse(f"{served.web.base_url}/dicom-web"), settings)
+    refused = pydicom.dcmread(files[0]).SOPInstanceUID
+    with pacs(port := free_port(), lambda one: 0xA700 * (one.SOPInstanceUID == refused)) as stored:
+        with pytest.raises(DeliveryError, match="A700"):
+            deliver(files, Pacs.parse(f"dicom://PACS@127.0.0.1:{port}"), settings)
+        assert len(stored) == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--pacs", "pacs:104"], "dicom://AE@HOST:PORT"),
+        (["--pacs", "https://me:secret@127.0.0.1/"], "MAMMOCAST_PACS_AUTHORIZATION"),
+        (["--allow-sender", "PACS"], "no IP address"),
+        (["--dicom-tls"], "--tls-cert"),
+        (["--tls-cert", "nowhere.pem"], "TLS files"),
+        (["--ae-title", "seventeen letters"], "1 to 16"),
+    ],
+)
+def test_a_wrong_call_is_one_message(options, message, tmp_path):
+    status, output = mammocast("serve", "--data", tmp_path, *options)
+    assert (status, message in output, "secret" in output) == (2, True, False)
