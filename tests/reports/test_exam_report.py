@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import PIL.Image
@@ -8,7 +9,7 @@ from mammocast import predict
 from mammocast.exams.mammogram import load_mammogram
 from mammocast.exams.results import Box, ExamResult, Finding, ImageResult
 from mammocast.reports.hanging import Hanger
-from mammocast.reports.html import EXAM_PAGE, exam_page
+from mammocast.reports.html import EXAM_PAGE, exam_page, index_page
 from tests.support.dicom import FOUR_VIEWS, breast, described, item, mammogram, save, write_exam
 from tests.support.turning import EIGHT_WAYS, turned
 
@@ -119,3 +120,92 @@ def test_the_scroller_goes_through_a_volume_by_depth_and_shows_each_box_on_its_s
     assert shown() == ("1", 2, [])
     page.get_by_role("button", name="0.70 in frame 4").click()
     assert shown() == ("4", 3, ["0.70"])
+
+
+def test_the_keyboard_zooms_pans_windows_toggles_and_finds(page, detector, tmp_path):
+    def box():
+        return page.locator("rect").bounding_box()
+
+    def brightness():
+        return np.mean(PIL.Image.open(io.BytesIO(page.locator(".view > svg").screenshot())).convert("L"))
+
+    image = described(save(mammogram(), tmp_path / "a.dcm"))
+    open_exam(
+        page,
+        tmp_path,
+        detector.card,
+        [ImageResult(image, 0.9, (Finding(Box(30, 150, 50, 170), 1, 0.9, True),))],
+    )
+    home, plain = box(), brightness()
+    for key in "1++":
+        page.keyboard.press(key)
+    zoomed = box()
+    assert zoomed["width"] == pytest.approx(1.96 * home["width"], rel=0.05)
+    page.keyboard.press("ArrowDown")
+    assert box()["y"] < zoomed["y"] - 20
+    page.keyboard.press("0")
+    assert box() == home
+
+    for _ in range(60):
+        page.get_by_label("Level").press("ArrowLeft")
+    assert brightness() > plain + 15
+    page.keyboard.press("0")
+    page.keyboard.press("b")
+    assert not page.locator("rect").is_visible()
+    page.keyboard.press("f")
+    found, view = box(), page.locator(".view").bounding_box()
+    assert found["y"] + found["height"] / 2 == pytest.approx(view["y"] + view["height"] / 2, abs=3)
+    assert found["width"] > 1.5 * home["width"]
+
+
+@pytest.mark.parametrize("paper", ["A4", "Letter"])
+def test_a_crowded_exam_prints_on_one_page(page, detector, risk_model, tmp_path, paper):
+    write_exam(tmp_path / "in", views=FOUR_VIEWS)
+    save(mammogram(np.stack([breast(0), breast(1)])), tmp_path / "in" / "volume.dcm")
+    save(mammogram(breast(5)), tmp_path / "in" / "repeat.dcm")
+    for number in range(9):
+        save(mammogram(ViewPosition="ML"), tmp_path / "in" / f"{number}.dcm")
+    predict(tmp_path / "in", tmp_path / "out", detector=detector, risk_model=risk_model)
+    page.goto(next(tmp_path.glob("out/report_pages/*/index.html")).as_uri())
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) == 1
+
+
+def test_a_list_of_100_000_exams_sorts_searches_and_pages(page, detector, risk_model, tmp_path):
+    def patients():
+        return page.locator("#exams tbody a").all_inner_texts()
+
+    def row(number):
+        score, risk = [number / 1e5, number >= 99_990], [(1e5 - number) / 1e6, 0]
+        numbers = [None] * 4 if number == 7 else [score, score, score, risk]
+        return [
+            f"{number:024x}",
+            f"P{number}",
+            "2020-01-02",
+            f"</script>{number}",
+            "1.2",
+            4,
+            *numbers,
+            "a note",
+        ]
+
+    cards = [detector.card, risk_model.card]
+    (tmp_path / "report.html").write_text(
+        "".join(index_page(map(row, range(100_000)), cards)), encoding="utf-8"
+    )
+    page.goto((tmp_path / "report.html").as_uri())
+    assert (page.locator("h1").inner_text(), patients()[:2], len(patients())) == (
+        "100,000 exams",
+        ["P99999", "P99998"],
+        100,
+    )
+    page.get_by_role("button", name="Five-year risk").press("Enter")
+    assert patients()[6:8] == ["P6", "P8"]
+    page.get_by_role("button", name="Next").click()
+    page.reload()
+    assert patients()[0] == "P101"
+    page.keyboard.press("/")
+    page.keyboard.insert_text("p4242 </SCRIPT>")
+    assert patients() == ["P4242", *(f"P4242{digit}" for digit in range(10))]
+    page.fill("#search", "")
+    page.check("#only-flagged")
+    assert len(patients()) == 10

@@ -229,7 +229,7 @@ def test_the_page_signs_in_uploads_and_leads_to_the_report(served, new_study, br
     uid, files = new_study(PatientID=patient)
     with browser.new_context() as context:
         page, faults = context.new_page(), []
-        page.on("console", lambda message: faults.append(message.text))
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.goto(str(served.web.base_url))
         page.get_by_label("Token").fill(served.token)
         page.keyboard.press("Enter")

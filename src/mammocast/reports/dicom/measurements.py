@@ -33,7 +33,7 @@ def measurement_report(document: Document) -> Dataset:
     observer = sr.ObserverContext(dcm("121007", "Device"), device)
     (root,) = sr.MeasurementReport(
         sr.ObservationContext(observer_device_context=observer),
-        sr.CodedConcept("71651007", "SCT", "Mammography"),
+        sr.CodedConcept("363679005", "SCT", "Imaging procedure"),
         [*_findings(document), *_detection(document), *_risk(document)] or None,
         dcm("126000", "Imaging Measurement Report"),
     )
