@@ -4,8 +4,11 @@ import csv
 import difflib
 import io
 import re
+import zipfile
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, TypeVar, overload
@@ -19,7 +22,10 @@ T = TypeVar("T")
 Rows = Iterable[tuple[int, Sequence[str]]]
 
 MAX_TABLE_BYTES = 2 * 2**30
+MAX_CELLS, MAX_COLUMNS = 200_000_000, 16_384
 _MAX_ROWS_ABOVE_HEADER = 30
+# In a workbook's XML, a cell that is not empty.
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 _TOTALS = {"total", "totals", "grandtotal", "sum"}
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}  # as East Asian keyboards type
 _SEPARATORS = ",;\t|"
@@ -127,6 +133,7 @@ def read_table(
         separator, rows = readings[-position]
         if best and not separator and len({found[1] for found in headers if found[0] == best}) > 1:
             raise TableError(f"{path} has several sheets with these columns. Save the one you mean alone.")
+        _require_fit(path, 1, len(header))
         names = [ours.get(column_key(cell), cell.strip()) for cell in header]
         _check_header(path, names, required)
         if not keep_others:
@@ -166,15 +173,41 @@ def _sheets(path: Path) -> list[list[list[str]]]:
 
     try:
         if path.suffix.lower() == ".parquet":
-            frame = pl.read_parquet(path, glob=False)
+            unread = pl.scan_parquet(path, glob=False)
+            _require_fit(path, unread.select(pl.len()).collect().item(), len(unread.collect_schema()))
+            frame = unread.collect()
             return [[frame.columns, *as_text(frame)]]
+        if zipfile.is_zipfile(path):
+            _require_small_workbook(path)
         book = fastexcel.read_excel(path)
         return [
             as_text(book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars())
             for name in book.sheet_names
         ]
-    except (pl.exceptions.PolarsError, fastexcel.FastExcelError) as error:
-        raise TableError(f"{path} cannot be read ({str(error).splitlines()[0]}). Save it again.") from None
+    except TableError:
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:  # a damaged file raises every kind
+        cause = str(error).partition("\n")[0][:200]
+        raise TableError(f"{path} cannot be read ({cause}). Save it again.") from None
+
+
+def _require_small_workbook(path: Path) -> None:
+    """One stray cell in a sheet's far corner would have the reader lay out all 17 billion."""
+    with zipfile.ZipFile(path) as book:
+        if sum(part.file_size for part in book.infolist()) > MAX_TABLE_BYTES:
+            raise TableError(f"{path} unpacks to over {MAX_TABLE_BYTES // 2**30} GiB. Save it as CSV.")
+        for name in (name for name in book.namelist() if "worksheets/" in name):
+            last_rows = {cell[1]: cell[2] for cell in _FILLED_CELL.finditer(book.read(name))}
+            columns = (reduce(lambda left, letter: 26 * left + letter - 64, one, 0) for one in last_rows)
+            _require_fit(path, max(map(int, last_rows.values()), default=0), max(columns, default=0))
+
+
+def _require_fit(path: Path, rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise TableError(
+            f"{path} reaches to row {rows:,} and column {columns:,}, over the limits of {MAX_COLUMNS:,} "
+            f"columns and {MAX_CELLS:,} cells. Remove stray cells or columns that are not needed."
+        )
 
 
 def _check_header(path: Path, names: list[str], required: Collection[str]) -> None:
@@ -186,8 +219,8 @@ def _check_header(path: Path, names: list[str], required: Collection[str]) -> No
                 f"{path} has no column {name}. Its columns are: {', '.join(names)[:300]}. "
                 f'Rename one, or map it with --column {name}="{near[0] if near else "Your Column"}".'
             )
-    for name in set(names) - {""}:
-        if names.count(name) > 1:
+    for name, count in Counter(names).items():
+        if name and count > 1:
             raise TableError(f"{path} has two columns that both mean {name}. Remove or rename one.")
 
 
@@ -204,6 +237,7 @@ def _collect(path: Path, names: list[str], body: Rows, separator: str) -> Table:
                 f"Put quotation marks round values that contain {separator!r}."
             )
         row_numbers.append(number)
+        _require_fit(path, len(row_numbers), len(columns))
         for position, column in columns.items():
             cell = cells[position] if position < len(cells) else ""
             if (clean := shared.get(cell)) is None:

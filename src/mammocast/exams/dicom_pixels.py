@@ -31,6 +31,8 @@ DECODABLE_SYNTAXES = tuple(
     dict.fromkeys((uid.ExplicitVRLittleEndian, *uid.UncompressedTransferSyntaxes, *_CODECS))
 )
 _END_OF_IMAGE = b"\xff\xd9"
+_CODESTREAM_START = b"\xff\x4f\xff\x51"
+_OTHER_SIZE = "the compressed image's size is not the header's"
 
 
 def require_decodable(header: Dataset, bytes_after_header: int) -> None:
@@ -115,14 +117,30 @@ def _compressed_frames(file: BinaryIO, header: Dataset, wanted: list[int]) -> It
             # Decoders fill what is missing with zeros or grey, and say nothing.
             if not encoded.rstrip(b"\x00\xff").endswith(_END_OF_IMAGE):
                 raise DamagedImageError("the compressed pixel data is cut short")
-            pixels = codec(encoded)
+            pixels = _within_its_size(encoded, header, codec)
         if pixels.shape[:2] != (header.Rows, header.Columns):
-            raise DamagedImageError("the compressed image's size is not the header's")
+            raise DamagedImageError(_OTHER_SIZE)
         yield _with_sign(pixels, header)
         remaining.remove(index)
         if not remaining:
             return
     raise DamagedImageError("there are fewer frames than the header says")
+
+
+def _within_its_size(encoded: bytes, header: Dataset, codec: Callable[..., Any]) -> NDArray[Any]:
+    """A few bytes can claim to be a picture of 100 GB, and a decoder would set out to make it."""
+    if transfer_syntax(header) not in uid.JPEG2000TransferSyntaxes:
+        # These two look at the room before they decode. It is lent only as it is used.
+        room = np.empty(header.Rows * header.Columns * 6, np.uint8).data
+        try:
+            return codec(encoded, out=room)
+        except ValueError:
+            raise DamagedImageError(_OTHER_SIZE) from None
+    # ISO 15444-1 A.5.1: the far corner, the near one, the tiles and the number of components.
+    x1, y1, x0, y0, samples = struct.unpack_from(">4I16xH", encoded, encoded.index(_CODESTREAM_START) + 8)
+    if (y1 - y0, x1 - x0) != (header.Rows, header.Columns) or samples > 4:
+        raise DamagedImageError(_OTHER_SIZE)
+    return codec(encoded)
 
 
 def _run_length_frame(encoded: bytes, header: Dataset, unpack: Callable[[bytes], bytes]) -> Stored:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import date
 from functools import cache, lru_cache
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import pydicom
 from pydicom import Dataset
@@ -12,6 +12,8 @@ from pydicom.datadict import dictionary_VR
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag, Tag
 from pydicom.uid import UID, ExplicitVRBigEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
+
+from mammocast.exams.dicom_limits import SKIPPED_BYTES, MeteredFile
 
 SIGNATURE_BYTES = 132
 # Without a preamble, a file starts with group 0002 or 0008, in either byte order.
@@ -26,7 +28,8 @@ def is_dicom(start: bytes) -> bool:
 
 def read_header(file: BinaryIO) -> Dataset:
     """Read up to the pixel data, and leave the file there. Large private values are passed over."""
-    return pydicom.dcmread(file, force=True, stop_before_pixels=True, defer_size="4 MB")
+    metered = cast(BinaryIO, MeteredFile(file))
+    return pydicom.dcmread(metered, SKIPPED_BYTES, stop_before_pixels=True, force=True)
 
 
 as_uid = lru_cache(maxsize=64)(UID)

@@ -66,7 +66,7 @@ def find_sources(paths: Iterable[Path], exclude: Path | None = None) -> Iterator
                 yield from (Source(f"{path}/{name}", path.absolute(), name) for name in members)
             else:
                 yield Source.of(path)
-        except (OSError, zipfile.BadZipFile):
+        except (OSError, zipfile.BadZipFile, ValueError, NotImplementedError):
             yield Source.of(path)
 
 

@@ -61,7 +61,7 @@ def read_card(folder: Path) -> ModelCard:
         content = json.loads((folder / CARD_FILE).read_bytes())
         if content["format_version"] > FORMAT_VERSION:
             raise MammocastError(f"The model in {folder} was made by a newer mammocast. Upgrade mammocast.")
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise MammocastError(f"{folder / CARD_FILE} is not a model card ({error}). Copy it again.") from None
     return parse_settings(ModelCard, content, folder)
 

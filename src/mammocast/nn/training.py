@@ -112,14 +112,16 @@ def run_stage(stage: Stage, folder: Path, workers: Workers, seed: int) -> int:
         sampler=steps,
         num_workers=0 if workers.device.type == "cpu" else 4,  # on a CPU the network needs every core
     )
-    saved_at = time.monotonic()
+    saved_at = asked_at = time.monotonic()
     for step, (drawn, dropout_seed) in enumerate(
         workers.progress(batches, stage.name, len(steps)), steps.start + 1
     ):
+        waited = time.monotonic() - asked_at
         torch.manual_seed(dropout_seed)
         adam.param_groups[0]["lr"] = schedule.rate_at(step - 1) / 10**checkpoint.rate_cuts
         for batch, turn in zip(drawn, stage.turns, strict=True):
             update(batch, turn, step)
+        recent["waiting_for_data"].append(waited / (time.monotonic() - asked_at))
         if step == schedule.steps or step % _STEPS_BETWEEN_LOGS == 0:
             logger.log_metrics({name: fmean(losses) for name, losses in recent.items()}, step)
             recent.clear()
@@ -128,6 +130,7 @@ def run_stage(stage: Stage, folder: Path, workers: Workers, seed: int) -> int:
         if workers.is_first and time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
             checkpoint.save(step)
             saved_at = time.monotonic()
+        asked_at = time.monotonic()
     logger.finalize("success")
     if workers.is_first:
         checkpoint.finish(schedule.steps)

@@ -19,7 +19,7 @@ def preset_named(name: str, presets: Mapping[str, S]) -> S:
 def read_changes(path: str | Path | None) -> tuple[dict[str, Any], CardText]:
     try:
         changes = {} if path is None else tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise MammocastError(f"{path} cannot be read as TOML: {error}") from None
     return changes, parse_settings(CardText, changes.pop("card", {}), Path(path or ""))
 

@@ -26,7 +26,7 @@ _ELEMENT_TYPES = {
     "ByteStorage": "u1",
     "BoolStorage": "u1",
 }
-_MAX_DEPTH = 16
+_MAX_DEPTH, _MAX_MODULES = 16, 10_000
 
 
 class MisfitError(ValueError):
@@ -40,13 +40,16 @@ class Checkpoint:
 
     def tensors(self, module: Any) -> dict[str, torch.Tensor]:
         """Parameters and buffers by dotted name, as float32. Nothing else of the file is touched."""
-        return {
-            prefix + name: self._tensor(value)
-            for prefix, child in submodules(module)
-            for group in ("_parameters", "_buffers")
-            for name, value in attribute(child, group, {}).items()
-            if value is not None
-        }
+        tensors, room = {}, MAX_CHECKPOINT_BYTES
+        for prefix, child in submodules(module):
+            for name, value in (
+                attribute(child, "_parameters", {}) | attribute(child, "_buffers", {})
+            ).items():
+                if value is not None:
+                    tensors[prefix + name] = tensor = self._tensor(value)
+                    if (room := room - tensor.nbytes) < 0:  # many tensors may share one storage
+                        raise MisfitError(f"its tensors are over {MAX_CHECKPOINT_BYTES // 2**30} GiB")
+        return tensors
 
     def _tensor(self, value: Any) -> torch.Tensor:
         if class_name(value) in {"_rebuild_parameter", "_rebuild_parameter_with_state", "Parameter"}:
@@ -62,13 +65,20 @@ class Checkpoint:
         return torch.from_numpy(view.astype(np.float32, order="C"))
 
 
-def submodules(module: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def submodules(module: Any) -> Iterator[tuple[str, Any]]:
     """The module and all beneath it, each with the prefix of its tensors' names."""
-    if prefix.count(".") > _MAX_DEPTH:
-        raise MisfitError("its modules are nested too deeply")
-    yield prefix, module
-    for name, child in attribute(module, "_modules", {}).items():
-        yield from submodules(child, f"{prefix}{name}.")
+    pending = [("", module)]
+    for _ in range(_MAX_MODULES):
+        if not pending:
+            return
+        prefix, module = pending.pop()
+        if prefix.count(".") > _MAX_DEPTH:
+            raise MisfitError("its modules are nested too deeply")
+        yield prefix, module
+        pending += reversed(
+            [(f"{prefix}{name}.", one) for name, one in attribute(module, "_modules", {}).items()]
+        )
+    raise MisfitError(f"it has over {_MAX_MODULES:,} modules")
 
 
 def read_checkpoint(content: bytes) -> Checkpoint:
