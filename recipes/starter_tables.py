@@ -1,6 +1,9 @@
 """Write image and box tables for the two training sets that come without them.
 
 python recipes/starter_tables.py DATA OUT
+
+CDD-CESM's masks merge all of an image's findings, so the set is written three times, each with its own rule
+for which part is the cancer: `unlabelled`, `largest` and `skinless`.
 """
 
 import sys
@@ -10,27 +13,70 @@ import numpy as np
 import PIL.Image
 from scipy import ndimage
 
+from mammocast.cohort.labelled import read_labelled_images, with_patient_splits
+from mammocast.detection.settings import PRESETS
 from mammocast.files import read_csv_columns, write_csv
 
 IMAGE_COLUMNS = ("patient_id", "exam_id", "laterality", "view", "file_path", "pathology")
-BOX_COLUMNS = ("file_path", "x0", "y0", "x1", "y1", "lesion_type", "pathology", "mask_path")
+BOX_COLUMNS = ("file_path", "x0", "y0", "x1", "y1", "pathology", "lesion_type", "mask_path")
+SKIN_PIXELS = 22
+# A larger box is mostly ordinary tissue, and no normal digital image is there to say so.
+LARGEST_AREA = 130**2
+
+
+def grey(path: Path) -> np.ndarray:
+    return np.asarray(PIL.Image.open(path).convert("L"))
+
+
+def boxes_of(picture: Path, mask_path: Path, is_cancer=lambda area, largest: False) -> list[tuple]:
+    # Opening drops the thinnest bands of thickened skin, which no box can describe.
+    parts = ndimage.find_objects(
+        ndimage.label(ndimage.binary_opening(grey(mask_path) > 127, np.ones((7, 7))))[0]
+    )
+    areas = [(ys.stop - ys.start) * (xs.stop - xs.start) for ys, xs in parts]
+    return [
+        (
+            picture,
+            xs.start,
+            ys.start,
+            xs.stop,
+            ys.stop,
+            "malignant" * is_cancer(area, max(areas)),
+            "",
+            mask_path,
+        )
+        for (ys, xs), area in zip(parts, areas, strict=True)
+    ]
+
+
+def without_skin(picture: Path, mask_path: Path, out: Path) -> Path:
+    """The skin is what lies near air. The padding behind the chest wall, whole black columns, is no air."""
+    is_black = grey(picture) < 6
+    air = ndimage.binary_opening(is_black, np.ones((9, 9))) & ~is_black.all(axis=0)
+    inner = (grey(mask_path) > 127) & (ndimage.distance_transform_edt(~air) > SKIN_PIXELS)
+    out.mkdir(parents=True, exist_ok=True)
+    PIL.Image.fromarray(inner).save(path := out / f"{picture.stem}.png")
+    return path
 
 
 def contrast_enhanced_set(source: Path, out: Path) -> None:
-    """A mask merges an image's findings, so no one part of it has a known type or pathology."""
-    images, boxes = [], []
+    """Validation patients keep the published masks, but for `largest`."""
+    split = with_patient_splits(read_labelled_images([source])[0], PRESETS["starter"].dev_fraction)
+    for_validation = {one.image.source.path for one in split if one.split == "dev"}
+    images, boxes = [], {"unlabelled": [], "largest": [], "skinless": []}
     for *identity, name, pathology in read_csv_columns(source / "images.csv", IMAGE_COLUMNS):
-        (mask_path,) = (source / "masks").glob(f"{Path(name).stem}.*")
-        mask = np.asarray(PIL.Image.open(mask_path).convert("L")) > 127
-        # Opening drops the thin bands of thickened skin, which no box can describe.
-        parts = ndimage.label(ndimage.binary_opening(mask, np.ones((7, 7))))[0]
-        images.append((*identity, source / name, pathology))
-        boxes += [
-            (source / name, columns.start, rows.start, columns.stop, rows.stop, "", "", mask_path)
-            for rows, columns in ndimage.find_objects(parts)
-        ]
-    write_csv(out / "images.csv", IMAGE_COLUMNS, images)
-    write_csv(out / "boxes.csv", BOX_COLUMNS, boxes)
+        picture, (mask,) = source / name, (source / "masks").glob(f"{Path(name).stem}.*")
+        images.append((*identity, picture, pathology))
+        boxes["unlabelled"] += (published := boxes_of(picture, mask))
+        boxes["largest"] += boxes_of(picture, mask, lambda area, largest: area == largest)
+        inner = without_skin(picture, mask, out / "skinless" / "masks")
+        main_parts = boxes_of(
+            picture, inner, lambda area, largest: largest / 3 < area <= largest < LARGEST_AREA
+        )
+        boxes["skinless"] += published if picture in for_validation or not main_parts else main_parts
+    for rule, rows in boxes.items():
+        write_csv(out / rule / "cdd-cesm" / "images.csv", IMAGE_COLUMNS, images)
+        write_csv(out / rule / "cdd-cesm" / "boxes.csv", BOX_COLUMNS, rows)
 
 
 def background_slices(source: Path, out: Path) -> None:
@@ -44,5 +90,5 @@ def background_slices(source: Path, out: Path) -> None:
 
 if __name__ == "__main__":
     data, tables = (Path(argument).resolve() for argument in sys.argv[1:])
-    contrast_enhanced_set(data / "cdd-cesm", tables / "cdd-cesm")
+    contrast_enhanced_set(data / "cdd-cesm", tables)
     background_slices(data / "bcs-dbt-slices" / "normal-first-slices", tables / "bcs-dbt-normal")

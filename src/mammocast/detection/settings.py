@@ -66,6 +66,10 @@ class WeakSchedule(DetectorSchedule):
     box_weight: NonNegativeFloat = 0
     # A cancer's best box should lie on its lesion: hard negatives are what outranks it.
     location_weight: NonNegativeFloat = 0
+    # Stage 2's loss also on a data set of cancers alone, whose other tissue is then learnt as normal.
+    boxes_of_cancer_sets: bool = False
+    # In fine-tuning, the starting weights are kept if their AUC is the best.
+    start_competes: bool = True
 
 
 class Sampling(Settings):

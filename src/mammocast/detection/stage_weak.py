@@ -90,7 +90,8 @@ class WeakPictures:
         if cancers and self._schedule.location_weight:
             union = np.any([outline(lesion, picture.shape) for lesion in cancers], axis=0)
             area = torch.from_numpy(warp.picture(union.astype(np.float32)) > 0.5)
-        has_boxes = is_mixed and self._schedule.box_weight and example.source.is_fully_boxed
+        may_teach = self._schedule.box_weight and (is_mixed or self._schedule.boxes_of_cancer_sets)
+        has_boxes = may_teach and example.source.is_fully_boxed
         return WeakExample(
             as_batch([vary_contrast(rng, warp.picture(picture), self._sampling.contrast_augmentation)]),
             example.is_malignant if is_mixed else None,

@@ -120,5 +120,5 @@ class StageRunner:
             WeakPictures(examples, schedule, sampling).draw_batch,
             schedule,
             validate=lambda: validation.selection_auc(self.judge(network, dev)),
-            may_keep_start=self.is_fine_tuning,
+            may_keep_start=self.is_fine_tuning and schedule.start_competes,
         )

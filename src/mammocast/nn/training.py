@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -17,6 +17,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from mammocast.errors import MammocastError
 from mammocast.nn.checkpoints import Checkpoint
+from mammocast.nn.cores import in_threads
 from mammocast.nn.schedule import Schedule
 from mammocast.nn.workers import Workers
 
@@ -106,11 +107,11 @@ def run_stage(stage: Stage, folder: Path, workers: Workers, seed: int) -> int:
     if stage.may_keep_start and not checkpoint.step:
         validate(0)
     steps = range(checkpoint.step, schedule.steps)
-    batches = DataLoader(
-        _Batches(stage, seed, workers.rank),
-        batch_size=None,
-        sampler=steps,
-        num_workers=0 if workers.device.type == "cpu" else 4,  # on a CPU the network needs every core
+    source = _Batches(stage, seed, workers.rank)
+    batches: Iterable[Any] = (
+        in_threads("batches", 1, source.__getitem__, steps)  # on a CPU the network needs the other cores
+        if workers.device.type == "cpu"
+        else DataLoader(source, batch_size=None, sampler=steps, num_workers=4, pin_memory=True)
     )
     saved_at = asked_at = time.monotonic()
     for step, (drawn, dropout_seed) in enumerate(
