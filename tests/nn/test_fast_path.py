@@ -13,9 +13,10 @@ from mammocast.detection.ensemble import find_boxes
 from mammocast.detection.network import RetinaNet
 from mammocast.detection.settings import PRESETS
 from mammocast.nn.cores import in_threads
+from mammocast.nn.engine import Engine
 from mammocast.nn.fast.maps import CompactMaps
 from mammocast.nn.resnet import ResNet
-from tests.support.dicom import breast, mammogram, save
+from tests.support.dicom import breast, mammogram, save, write_exam
 from tests.support.engines import FAST, PLAIN
 
 
@@ -111,6 +112,21 @@ def test_a_volume_gets_the_findings_of_the_plain_path(detector, tmp_path):
     assert fast.score == pytest.approx(plain.score, abs=1e-5)
     assert [one.frame for one in fast.findings] == [one.frame for one in plain.findings]
     assert np.allclose([one.box for one in fast.findings], [one.box for one in plain.findings], atol=0.01)
+
+
+def test_batches_as_on_a_gpu_give_the_same_numbers(detector, risk_model, tmp_path):
+    class Batching(Engine):
+        def batches(self, pictures):
+            return [torch.cat(list(pictures))]
+
+    batching = Batching(torch.device("cpu"), plain=True)
+    write_exam(tmp_path)
+    (fast,) = predict(tmp_path, detector=detector, risk_model=risk_model).exams
+    (batched,) = predict(tmp_path, detector=detector.on(batching), risk_model=risk_model.on(batching)).exams
+    assert batched.risk.by_year == pytest.approx(fast.risk.by_year, abs=1e-5)
+    for one, other in zip(fast.images, batched.images, strict=True):
+        assert one.score == pytest.approx(other.score, abs=1e-5)
+        assert one.findings[0].box == pytest.approx(other.findings[0].box, abs=0.01)
 
 
 def test_pools_keep_order_survive_nesting_and_leave_other_threads_their_cores():

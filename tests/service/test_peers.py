@@ -132,6 +132,9 @@ def test_tls_on_both_ports_and_to_the_pacs_and_only_listed_senders(risk_only, ne
             deliver(files, Pacs.parse(f"dicoms://PACS@127.0.0.1:{port}"), distrusting)
         assert len(stored) == 2
 
+        guesses = (served.web.get("/api/studies", headers={"Authorization": "Bearer x"}) for _ in range(700))
+        assert 429 in (guess.status_code for guess in guesses)
+
 
 def test_an_answer_that_confirms_nothing_is_no_delivery(served, new_study, tmp_path):
     _, files = new_study()

@@ -19,7 +19,16 @@ _starting = threading.Lock()
 
 @cache
 def core_count() -> int:
-    """As many as torch would use, so OMP_NUM_THREADS limits them."""
+    """As many as torch would use, so OMP_NUM_THREADS limits them; but no more than a container allows."""
+    if _usual_threads() <= 2:
+        return _usual_threads()
+    from joblib import cpu_count
+
+    return min(_usual_threads(), cpu_count())
+
+
+@cache
+def _usual_threads() -> int:
     return torch.get_num_threads()
 
 
@@ -29,7 +38,7 @@ def in_threads(pool: str, size: int, function: Callable[[T], R], items: Iterable
         yield from map(function, items)
         return
     with _starting:
-        executor = _executor(pool, size, core_count())
+        executor = _executor(pool, size, _usual_threads())
     waiting: deque[Future[R]] = deque()
     try:
         for item in items:
