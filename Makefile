@@ -20,15 +20,21 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # DATA holds the public sets, as docs/models.md describes.
 DATA ?= ../shared/data
+TRAIN := $(BIN)/torchrun --standalone --nproc-per-node 2 -m mammocast train detector \
+	$(DATA)/cbis-ddsm-mass $(DATA)/mini-mias $(DATA)/bcs-dbt-slices
+NORMAL := build/tables/bcs-dbt-normal
+
 starter: install
 	$(BIN)/python recipes/starter_tables.py $(DATA) build/tables
-	$(BIN)/torchrun --standalone --nproc-per-node 2 -m mammocast train detector \
-		$(DATA)/cbis-ddsm-mass $(DATA)/mini-mias $(DATA)/bcs-dbt-slices build/tables/cdd-cesm build/tables/bcs-dbt-normal \
-		--settings recipes/starter.toml -o build/starter
+	test -d build/first || $(TRAIN) build/tables/unlabelled/cdd-cesm $(NORMAL) --seed 0 -o build/first
+	test -d build/second || $(TRAIN) build/tables/largest/cdd-cesm $(NORMAL) --seed 1 -o build/second
+	test -d build/first-round || $(BIN)/python recipes/join_detectors.py build/first build/second build/first-round
+	$(TRAIN) build/tables/skinless/cdd-cesm $(NORMAL) --seed 2 -o build/starter \
+		--init build/first-round --settings recipes/starter.toml
 
 bench: install
 	$(BIN)/python -m pip install --quiet --editable ".[bench]"

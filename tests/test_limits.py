@@ -1,5 +1,6 @@
 import ast
 import os
+import shutil
 import struct
 import subprocess
 import sys
@@ -11,11 +12,11 @@ import pytest
 import xlsxwriter
 from pydicom import uid
 
-from mammocast import MammocastError
+from mammocast import MammocastError, inspect
 from mammocast.cohort.tables import read_table
 from mammocast.exams.mammogram import load_mammogram
 from mammocast.workflows.settings_file import read_changes
-from tests.support.dicom import described, encoded, item, mammogram, save
+from tests.support.dicom import code, described, encoded, item, mammogram, save
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's limit on memory")
@@ -84,3 +85,12 @@ def test_tables_and_settings_past_their_limits(tmp_path, monkeypatch):
     (tmp_path / "deep.toml").write_text("a = " + "[" * 100_000)
     with pytest.raises(MammocastError, match="cannot be read as TOML"):
         read_changes(tmp_path / "deep.toml")
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_needed_value_that_is_large_enough_to_be_skipped_is_still_read(tmp_path, zipped):
+    view = code("399368009")
+    view.add_new(0x00091001, "OB", bytes(5_000_000))
+    path = save(mammogram(ViewPosition=None, ViewCodeSequence=[view]), tmp_path / "in" / "a.dcm")
+    (exam,) = inspect(shutil.make_archive(tmp_path / "a", "zip", path.parent) if zipped else path).exams
+    assert (exam.skipped, exam.images[0].view) == ((), "MLO")

@@ -62,7 +62,7 @@ def test_the_reports_risk_map_lies_on_the_tissue_that_carries_the_risk(browser, 
     predict(tmp_path, tmp_path / "out", tasks="risk", risk_model="phantom-risk")
 
     page = browser.new_page()
-    page.goto(next(tmp_path.glob("out/report_pages/*.html")).as_uri())
+    page.goto(next(tmp_path.glob("out/report_pages/*/index.html")).as_uri())
     assert "A demonstration" in page.locator("#risk").inner_text()
 
     def tint(label):

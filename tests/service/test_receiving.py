@@ -11,11 +11,11 @@ import httpx
 import numpy as np
 import pydicom
 import pytest
+from tests.support.escaped import program
 
 from mammocast import predict
 from mammocast.service.web.guard import OPEN_PATHS
 from tests.support.dicom import encoded, mammogram, save
-from tests.support.outside import program
 from tests.support.running import wait_until
 
 
@@ -111,7 +111,7 @@ def test_stow_says_what_it_did_not_store(served, new_study, tmp_path):
     for sent, path, status, reason in (
         ([files[0], junk], "", 202, 0xC000),
         ([junk], "", 409, 0xC000),
-        (files[1:2], "/9.9", 409, 0xA900),
+        (files[1:2], "/9.9", 409, 0x0110),
     ):
         answer = served.stow(sent, f"/dicom-web/studies{path}")
         (failure,) = pydicom.Dataset.from_json(answer.json()).FailedSOPSequence
@@ -128,7 +128,7 @@ def test_stow_says_what_it_did_not_store(served, new_study, tmp_path):
 @pytest.mark.filterwarnings("ignore:Invalid value")
 def test_no_uid_or_name_chooses_a_path_and_logs_hold_no_patient(served, new_study):
     _, files = new_study(
-        StudyInstanceUID="../../outside", SOPInstanceUID="../../../outside", PatientID="Hidden"
+        StudyInstanceUID="../../escaped", SOPInstanceUID="../../../escaped", PatientID="Hidden"
     )
     assert served.stow(files).status_code == 200
     study = wait_until(
@@ -141,7 +141,7 @@ def test_no_uid_or_name_chooses_a_path_and_logs_hold_no_patient(served, new_stud
             None,
         )
     )
-    assert not list(served.data.parents[1].rglob("outside*"))
+    assert not list(served.data.parents[1].rglob("escaped*"))
     assert served.web.get(f"/report_pages/{study['id']}/index.html").status_code == 200
     for name in ("..%2F..%2F..%2Ftoken", "%2E%2E", "%00"):
         assert served.web.get(f"/report_pages/{study['id']}/{name}").status_code == 404
@@ -149,6 +149,7 @@ def test_no_uid_or_name_chooses_a_path_and_logs_hold_no_patient(served, new_stud
     assert {"received", "scored", "report opened"} <= {
         json.loads(line)["event"] for line in audit.splitlines()
     }
+    assert "Invalid value" not in served.log.read_text()
     assert not re.search(f"Secret|Hidden|{served.token}", audit + served.log.read_text())
     assert all(
         not path.stat().st_mode & 0o077

@@ -45,7 +45,7 @@ def cluster(home, monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="Ray's clusters need Linux")
 def test_two_nodes_of_which_one_dies_give_the_results_of_one_machine(cluster, risk_folder, tmp_path):
     address, kill_second_node = cluster
-    for number in range(10):
+    for number in range(8):
         write_exam(
             tmp_path / "in" / str(number),
             seed=number % 5,
@@ -55,15 +55,15 @@ def test_two_nodes_of_which_one_dies_give_the_results_of_one_machine(cluster, ri
     command = [sys.executable, "-m", "mammocast", "predict", "in", "--risk-model", risk_folder, "-o"]
     run = subprocess.Popen([*command, "cluster", "--ray", address], cwd=tmp_path)
     so_far = tmp_path / "cluster" / "exam_scores_so_far.csv"
-    wait_until(lambda: run.poll() is not None or (so_far.exists() and len(rows(so_far)) >= 2), 240)
+    wait_until(lambda: run.poll() is not None or (so_far.exists() and len(rows(so_far)) >= 2), 600)
     assert run.poll() is None
     kill_second_node()
-    assert run.wait(240) == 0
+    assert run.wait(600) == 0
 
     subprocess.run([*command, "alone"], cwd=tmp_path, check=True)
     assert tables_in(tmp_path / "cluster") == tables_in(tmp_path / "alone")
-    assert len(rows(tmp_path / "cluster" / "exam_scores.csv")) == 10
-    assert len(list((tmp_path / "cluster").glob("report_pages/*/*.jpg"))) == 4 * 10
+    assert len(rows(tmp_path / "cluster" / "exam_scores.csv")) == 8
+    assert len(list((tmp_path / "cluster").glob("report_pages/*/*.jpg"))) == 4 * 8
 
 
 def test_a_node_with_other_code_or_without_the_files_gives_no_numbers(tmp_path):

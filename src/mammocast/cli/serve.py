@@ -57,6 +57,7 @@ def serve(
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("mammocast").setLevel(logging.INFO)
+    logging.getLogger("pydicom").setLevel(logging.CRITICAL)  # it quotes faulty values, which may be names
     settings = Settings(
         data=data.resolve(),
         host=host,

@@ -1,6 +1,7 @@
 """The training loop. A run that is killed goes on from its checkpoint, to the same weights."""
 
 import math
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -109,9 +110,12 @@ def run_stage(stage: Stage, folder: Path, workers: Workers, seed: int) -> int:
     steps = range(checkpoint.step, schedule.steps)
     source = _Batches(stage, seed, workers.rank)
     batches: Iterable[Any] = (
-        in_threads("batches", 1, source.__getitem__, steps)  # on a CPU the network needs the other cores
-        if workers.device.type == "cpu"
-        else DataLoader(source, batch_size=None, sampler=steps, num_workers=4, pin_memory=True)
+        # By fork, since what draws a batch cannot be pickled.
+        DataLoader(
+            source, None, sampler=steps, num_workers=4, pin_memory=True, multiprocessing_context="fork"
+        )
+        if workers.device.type == "cuda" and sys.platform == "linux"
+        else in_threads("batches", 1, source.__getitem__, steps)  # a CPU's network needs the other cores
     )
     saved_at = asked_at = time.monotonic()
     for step, (drawn, dropout_seed) in enumerate(

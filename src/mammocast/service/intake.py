@@ -19,7 +19,7 @@ class Status(IntEnum):
 
     SUCCESS = 0x0000
     OUT_OF_RESOURCES = 0xA700
-    OTHER_STUDY = 0xA900
+    OTHER_STUDY = 0x0110  # "processing failure"
     CANNOT_UNDERSTAND = 0xC000
 
 
