@@ -24,17 +24,18 @@ test: install
 
 # DATA holds the public sets, as docs/models.md describes.
 DATA ?= ../shared/data
-TRAIN := $(BIN)/torchrun --standalone --nproc-per-node 2 -m mammocast train detector \
-	$(DATA)/cbis-ddsm-mass $(DATA)/mini-mias $(DATA)/bcs-dbt-slices
+SETS := $(DATA)/cbis-ddsm-mass $(DATA)/mini-mias $(DATA)/bcs-dbt-slices
 NORMAL := build/tables/bcs-dbt-normal
+TRAIN := $(BIN)/torchrun --standalone --nproc-per-node 2 -m mammocast train detector $(SETS)
 
 starter: install
 	$(BIN)/python recipes/starter_tables.py $(DATA) build/tables
-	test -d build/first || $(TRAIN) build/tables/unlabelled/cdd-cesm $(NORMAL) --seed 0 -o build/first
+	test -d build/first || $(TRAIN) build/tables/unlabelled/cdd-cesm $(NORMAL) --settings recipes/starter.toml -o build/first
 	test -d build/second || $(TRAIN) build/tables/largest/cdd-cesm $(NORMAL) --seed 1 -o build/second
-	test -d build/first-round || $(BIN)/python recipes/join_detectors.py build/first build/second build/first-round
-	$(TRAIN) build/tables/skinless/cdd-cesm $(NORMAL) --seed 2 -o build/starter \
-		--init build/first-round --settings recipes/starter.toml
+	test -d build/tuned || $(TRAIN) build/tables/skinless/cdd-cesm $(NORMAL) --seed 3 --init build/second \
+		--settings recipes/starter_tuning.toml -o build/tuned
+	$(BIN)/python recipes/join_detectors.py build/first build/tuned --cohorts $(SETS) build/tables/unlabelled/cdd-cesm \
+		--settings recipes/starter.toml -o build/starter
 
 bench: install
 	$(BIN)/python -m pip install --quiet --editable ".[bench]"

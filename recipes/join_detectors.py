@@ -1,27 +1,57 @@
-"""Put the 2D networks of several detectors into one folder, as a start for `train detector --init`.
+"""Make one detector of several that learned from the same images, and measure it on their validation patients.
 
-python recipes/join_detectors.py MODEL... OUT
-
-The card has no accuracy or operating point, since the members' do not hold for the whole.
+python recipes/join_detectors.py MODEL... --cohorts COHORT... --settings FILE -o OUT
 """
 
-import sys
+import argparse
 from pathlib import Path
 
-from mammocast.detection.committee import Committee
-from mammocast.detection.settings import Role
-from mammocast.nn.folder import read_card, save_model
+import torch
 
-*folders, out = map(Path, sys.argv[1:])
-parts = [Committee.load(folder, read_card(folder)) for folder in folders]
+from mammocast.cli.common import print_accuracy, progress_bar
+from mammocast.cohort.labelled import read_labelled_images, with_patient_splits
+from mammocast.detection import validation
+from mammocast.detection.committee import Committee
+from mammocast.detection.model import Detector
+from mammocast.detection.settings import Role
+from mammocast.nn.card import SUSPICIOUS
+from mammocast.nn.engine import Engine
+from mammocast.nn.folder import read_card, save_model
+from mammocast.workflows.settings_file import read_changes
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("models", nargs="+", type=Path)
+parser.add_argument("--cohorts", nargs="+", type=Path, required=True)
+parser.add_argument("--settings", required=True, help="Its [card] is the new card's text.")
+parser.add_argument("-o", "--out", type=Path, required=True)
+given = parser.parse_args()
+
+cards, text = [read_card(folder) for folder in given.models], read_changes(given.settings)[1]
+parts = [Committee.load(folder, card) for folder, card in zip(given.models, cards, strict=True)]
 networks = [network for part in parts for network in part.members(Role.TWO_D)]
+# The first network makes the projections, so its threshold holds.
 joined = Committee.of(parts[0].assembly.network, {Role.TWO_D: networks}, parts[0].assembly.msp_threshold)
-changes = {
-    "name": out.name,
-    "architecture": joined.assembly.model_dump(mode="json"),
-    "accuracy": (),
-    "operating_points": {},
+weights = {name: tensor.clone() for name, tensor in joined.half().state_dict().items()}
+card = cards[0].model_copy(
+    update={
+        "name": given.out.name,
+        "description": text.description,
+        "limitations": (*text.limitations, cards[0].limitations[-1]),
+        "architecture": joined.assembly.model_dump(mode="json"),
+        "training_settings": {"members": [one.training_settings for one in cards]},
+    }
+)
+
+engine, fraction = Engine(torch.device("cpu")), cards[0].training_settings["dev_fraction"]
+detector = Detector(card, joined.float(), engine)
+images = with_patient_splits(read_labelled_images(given.cohorts)[0], fraction)
+dev = [one for one in images if one.split == "dev" and one.pathology]
+scored = progress_bar(
+    engine.each(lambda one: validation.judge_image(detector, one), dev), "validating", len(dev)
+)
+judged = [one for one in scored if isinstance(one, validation.Judged)]
+measured = {
+    "operating_points": {SUSPICIOUS: validation.operating_point(judged)},
+    "accuracy": tuple(validation.accuracy(judged)),
 }
-# The last round's card says all this of the same images.
-changes |= {"limitations": (), "training_data": "the same images.", "licence": "the same."}
-save_model(out, read_card(folders[0]).model_copy(update=changes), joined.state_dict())
+print_accuracy(save_model(given.out, card.model_copy(update=measured), weights))

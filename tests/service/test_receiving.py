@@ -11,7 +11,7 @@ import httpx
 import numpy as np
 import pydicom
 import pytest
-from tests.support.escaped import program
+from tests.support.outside import program
 
 from mammocast import predict
 from mammocast.service.web.guard import OPEN_PATHS

@@ -37,7 +37,8 @@ def encode_views(encoder: ResNet, pictures: Sequence[Tensor], engine: Engine) ->
     def encode(batch: Tensor) -> list[EncodedView]:
         return [EncodedView.of(maps) for maps in dense(encoder(engine.compactor(batch)(batch))[-1])]
 
-    return [view for views in engine.each(encode, engine.batches(pictures)) for view in views]
+    # Backwards, an MLO view comes first. They hold more tissue, so the cores then finish together.
+    return [view for views in engine.each(encode, engine.batches(pictures[::-1])) for view in views][::-1]
 
 
 def risk_maps(

@@ -19,7 +19,7 @@ from mammocast.service.worker import Worker, WorkerError
 from mammocast.workflows.studies import score_study
 
 _log = logging.getLogger(__name__)
-_POLL_SECONDS, _TIDY_SECONDS, _SECONDS_AFTER_FAULT = 0.2, 5, 5
+_POLL_SECONDS, _TIDY_SECONDS, _SECONDS_AFTER_FAULT = 0.05, 5, 5
 _STUDIES = f"""
 SELECT id, uid AS study_uid, patient_id, accession_number, arrived,
     (SELECT count(*) FROM images WHERE images.study = id) AS images_held,
