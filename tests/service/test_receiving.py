@@ -11,11 +11,11 @@ import httpx
 import numpy as np
 import pydicom
 import pytest
-from tests.support.outside import program
 
 from mammocast import predict
 from mammocast.service.web.guard import OPEN_PATHS
 from tests.support.dicom import encoded, mammogram, save
+from tests.support.outside import program
 from tests.support.running import wait_until
 
 

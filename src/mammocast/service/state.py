@@ -106,6 +106,8 @@ class Service:
             self.audit.record("scoring failed", study=study.uid, remark=error)
         else:
             remark = self.results.add(study.id, scored, self.worker.cards)
+            if not (remark or scored.result.images):
+                remark = next((note for note in scored.result.notes if note.startswith("no ")), "")
             self.inbox.settle(study, remark)
             self._seconds.observe(time.monotonic() - started)
             self.audit.record("scored", study=study.uid, images=len(scored.result.images), remark=remark)
