@@ -1,4 +1,4 @@
-"""Make one detector of several that learned from the same images, and measure it on their validation patients.
+"""Make one detector of several that learned from the same images, and validate it.
 
 python recipes/join_detectors.py MODEL... --cohorts COHORT... --settings FILE -o OUT
 """

@@ -42,7 +42,7 @@ def documented_commands():
                 yield match[1]
 
 
-@pytest.mark.parametrize("line", documented_commands())
+@pytest.mark.parametrize("line", [*documented_commands()])
 def test_a_command_that_needs_a_users_own_files_is_a_valid_call(line):
     command, words = typer.main.get_command(app), shlex.split(line, comments=True)
     while hasattr(command, "commands"):
