@@ -16,13 +16,13 @@ from mammocast.errors import UnusableImageError
 from mammocast.exams.exam import Skipped
 from mammocast.exams.mammogram import load_mammogram
 from mammocast.exams.results import Box, ImageResult
-from mammocast.nn.card import Figure, OperatingPoint
+from mammocast.nn.card import USUAL_SPECIFICITY, Figure, OperatingPoint
 from mammocast.nn.engine import Engine
 from mammocast.nn.figures import measured
 from mammocast.stats.bootstrap import share_statistic
 from mammocast.stats.roc import auc, auc_statistic, threshold_at_specificity
 
-SPECIFICITY = 0.9
+SPECIFICITY = USUAL_SPECIFICITY["detection"]
 
 
 class Judged(NamedTuple):

@@ -12,6 +12,7 @@ from mammocast.evaluation.models import Model
 from mammocast.evaluation.sample import Sample, attempt
 from mammocast.evaluation.study import Study
 from mammocast.nn.card import (
+    ENOUGH_CANCERS,
     HIGH_RISK,
     HIGH_RISK_WITH_FACTORS,
     SUSPICIOUS,
@@ -28,7 +29,7 @@ from mammocast.stats.risk_labels import HORIZON_YEARS
 from mammocast.stats.risk_metrics import risk_statistics
 from mammocast.stats.roc import auc_statistic, roc_curve
 
-FEWEST_CANCERS, ENOUGH_CANCERS = 5, 100
+FEWEST_CANCERS = 5
 _ROUNDING_IN_FILES = 1e-3
 _MOST_RAISED_SHARE = 0.05
 _OUTDATED_LIMITATION = re.compile(r"calibrat|operating point", re.I)

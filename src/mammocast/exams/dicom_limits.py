@@ -2,7 +2,8 @@
 
 import io
 import zlib
-from typing import BinaryIO
+from types import SimpleNamespace
+from typing import BinaryIO, cast
 
 from pydicom.filereader import read_dataset
 
@@ -29,6 +30,14 @@ class MeteredFile:
         if self._bytes_left < 0:
             raise UnusableImageError(f"its header is over the limit of {MAX_HEADER_BYTES // 2**20} MiB")
         return content
+
+
+def with_capped_reads(file: BinaryIO) -> BinaryIO:
+    """Python sets aside as much as it is asked to read, and a damaged fragment may claim 4 GiB."""
+    capped = SimpleNamespace(
+        read=lambda size: file.read(min(size, MAX_INFLATED_BYTES)), seek=file.seek, tell=file.tell
+    )
+    return cast(BinaryIO, capped)
 
 
 def _checked_deflated(content: bytes) -> bytes:

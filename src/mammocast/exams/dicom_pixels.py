@@ -16,6 +16,7 @@ from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import as_pixel_options
 
 from mammocast.errors import DamagedImageError, UnusableImageError
+from mammocast.exams.dicom_limits import with_capped_reads
 from mammocast.exams.dicom_tags import frame_count, frame_scopes, read_header, text, texts, transfer_syntax
 from mammocast.exams.frame import Frame, FrameFilter, grey_channel, require_within_limits
 from mammocast.exams.greyscale import Stored, read_greyscale
@@ -108,7 +109,8 @@ def _compressed_frames(file: BinaryIO, header: Dataset, wanted: list[int]) -> It
     codec: Callable[..., Any] = getattr(imagecodecs, _CODECS[syntax])
     _enter_pixel_data(file, syntax)
     remaining = set(wanted)
-    for index, encoded in enumerate(generate_frames(file, number_of_frames=frame_count(header))):
+    frames = generate_frames(with_capped_reads(file), number_of_frames=frame_count(header))
+    for index, encoded in enumerate(frames):
         if index not in remaining:
             continue
         if syntax == uid.RLELossless:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mammocast.exams.exam import Kind
-from mammocast.nn.card import ModelCard
+from mammocast.nn.card import ENOUGH_CANCERS, ModelCard
 from mammocast.nn.provenance import CardText, provenance
 from mammocast.risk import validation
 from mammocast.risk.examples import Examples
@@ -18,7 +18,6 @@ _DESCRIPTIONS = {
     Method.IMAGE_ONLY: "Image-Only DL, which scores each view alone",
     Method.HYBRID: "Hybrid DL, which scores each view with the risk factors",
 }
-_ENOUGH_CANCERS = 100
 
 
 def new_card(
@@ -75,7 +74,7 @@ def _limitations(outcome: Outcome) -> Iterator[str]:
         f"The calibration holds only for patients like its own: {_counted(examples, examples.dev)}. "
         "They also chose the checkpoints, so their figures are no test."
     )
-    if (early := examples.labels.cancer_within(1)[examples.dev].sum()) < _ENOUGH_CANCERS:
+    if (early := examples.labels.cancer_within(1)[examples.dev].sum()) < ENOUGH_CANCERS:
         yield f"The calibration of the first year rests on {early} cancers, so it is imprecise."
     if all(examples.exams[row].years_followed % 1 == 0 for row in examples.dev.tolist()):
         yield "The calibration was fitted to whole years of follow-up, which overstates risk."

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from mammocast.exams.exam import Kind
-from mammocast.nn.card import Settings
+from mammocast.nn.card import USUAL_SPECIFICITY, Settings
 from mammocast.nn.schedule import Precision, Schedule
 from mammocast.risk.factors import FACTOR_WIDTHS
 from mammocast.risk.mirai.release import PREPROCESSING
@@ -37,7 +37,7 @@ class Preset(Settings):
     end_to_end: RiskSchedule
     dev_fraction: float = Field(default=0.2, gt=0, lt=1)
     # Of the high-risk threshold. The default is about that of the paper's comparator.
-    specificity: float = Field(default=0.85, gt=0, lt=1)
+    specificity: float = Field(default=USUAL_SPECIFICITY["risk"], gt=0, lt=1)
     # Gradients are accumulated over pieces of a batch with at most this many pixels: about 7 GiB.
     pixels_at_once: PositiveInt = 4 * PREPROCESSING.rows * PREPROCESSING.columns
     precision: Precision = "32-true"

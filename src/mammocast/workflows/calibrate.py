@@ -10,14 +10,13 @@ from mammocast.evaluation.options import DEFAULTS, Options
 from mammocast.evaluation.refit import refitted_card
 from mammocast.evaluation.results import LeftOut
 from mammocast.files import require_new_folder, sha256_of
-from mammocast.nn.card import ModelCard
+from mammocast.nn.card import USUAL_SPECIFICITY, ModelCard
 from mammocast.nn.folder import WEIGHTS_FILE, find_model, projector_in, read_card, save_model
 from mammocast.reports.evaluation_tables import write_left_out
 from mammocast.workflows.evaluate import load_study
 from mammocast.workflows.evaluate_inputs import scores_files
 
 # For risk, about that of the paper's comparator, Tyrer-Cuzick's 20% lifetime risk.
-USUAL_SPECIFICITY = {"detection": 0.9, "risk": 0.85}
 
 
 @dataclass(frozen=True)
