@@ -19,6 +19,7 @@ Task = Literal["detection", "risk"]
 SUSPICIOUS = "suspicious"
 HIGH_RISK = "high_risk"
 HIGH_RISK_WITH_FACTORS = "high_risk_with_risk_factors"
+# For risk, about that of the paper's comparator, Tyrer-Cuzick's 20% lifetime risk.
 USUAL_SPECIFICITY: dict[Task, float] = {"detection": 0.9, "risk": 0.85}
 # A calibration on fewer is called imprecise.
 ENOUGH_CANCERS = 100

@@ -91,6 +91,8 @@ class Hanger:
                 jpeg = io.BytesIO()
                 PIL.Image.fromarray(np.rint(small * 255).astype(np.uint8)).save(jpeg, "JPEG", quality=88)
                 saved.append((frame.depth, frame.number, jpeg.getvalue()))
+                if not self._all_slices:
+                    break
         jpegs = {number: jpeg for _, number, jpeg in sorted(saved)}
         boxes = tuple((orientation.box_to_upright(one.box), one) for one in result.findings)
         ys, xs = np.nonzero(mask := mammogram.breast.mask)

@@ -16,8 +16,6 @@ from mammocast.reports.evaluation_tables import write_left_out
 from mammocast.workflows.evaluate import load_study
 from mammocast.workflows.evaluate_inputs import scores_files
 
-# For risk, about that of the paper's comparator, Tyrer-Cuzick's 20% lifetime risk.
-
 
 @dataclass(frozen=True)
 class Calibrated:

@@ -92,19 +92,19 @@ class Scorer:
             result = replace(result, notes=(*result.notes, "the risk-factor table has no row for it"))
 
         files: dict[str, dict[str, bytes]] = {folder: {} for folder in self.folders}
-        edition = None
-        if self.dicom and result.images:
+        edition, hanging = None, hanger.hanging(result) if self.folders else None
+        if hanging and self.dicom and result.images:
             from mammocast.reports.dicom.objects import dicom_results
 
             try:
-                made = dicom_results(item.exam, result, hanger.hanging(result), self.cards, item.edition)
+                made = dicom_results(item.exam, result, hanging, self.cards, item.edition)
                 files[DICOM_FOLDER], edition = made
             except (UnusableImageError, ValueError, TypeError) as error:  # a value that cannot be written
                 reason = (
                     error if isinstance(error, UnusableImageError) else "its headers hold an invalid value"
                 )
                 result = replace(result, notes=(*result.notes, f"no DICOM results: {reason}"))
-        if self.report:
-            files[PAGES_FOLDER] = exam_page(result, hanger.hanging(result), self.cards)
+        if hanging and self.report:
+            files[PAGES_FOLDER] = exam_page(result, hanging, self.cards)
         is_final = not any(file.is_damaged for file in set(result.skipped) - set(item.exam.skipped))
         return Scored(item.key, result, is_final, files, edition)

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from mammocast.nn.fast.loops import Indices
+
 Mask = NDArray[np.bool_]
-Indices = NDArray[np.int32]
 
 _PADDING_CLASS = -1
 

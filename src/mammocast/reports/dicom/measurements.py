@@ -6,6 +6,7 @@ import numpy as np
 from highdicom import sr
 from pydicom import Dataset
 
+from mammocast.exams.dicom_tags import new_item
 from mammocast.exams.exam import RESULTS_DEVICE, Image, Laterality
 from mammocast.exams.results import Box
 from mammocast.nn.card import ModelCard
@@ -53,8 +54,7 @@ def measurement_report(document: Document) -> Dataset:
         container(evaluations, CONTAINS, text_item(dcm("121106", "Comment"), words, CONTAINS)),
     )
     report = document.new_report("measurements", root)
-    scheme = Dataset()
-    scheme.CodingSchemeDesignator, scheme.CodingSchemeName = _OUR_SCHEME, "mammocast's own measurements"
+    scheme = new_item(CodingSchemeDesignator=_OUR_SCHEME, CodingSchemeName="mammocast's own measurements")
     report.CodingSchemeIdentificationSequence = [scheme]
     return report
 
