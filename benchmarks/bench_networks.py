@@ -17,14 +17,15 @@ import torch
 import torchvision
 
 import mammocast
-from mammocast.detection.committee import Committee
-from mammocast.detection.ensemble import find_boxes
-from mammocast.detection.model import Detector
+from mammocast.detection.ensemble import Ensemble
+from mammocast.detection.model import RetinaNetDetector
 from mammocast.detection.network import RetinaNet
 from mammocast.detection.preprocessing import Crop, as_batch
-from mammocast.detection.settings import PRESETS, Role
-from mammocast.exams.mammogram import load_mammogram
-from mammocast.nn.engine import Engine
+from mammocast.detection.search import find_boxes
+from mammocast.detection.settings import Role
+from mammocast.detection.training.presets import PRESETS
+from mammocast.exams.pixels.mammogram import load_mammogram
+from mammocast.nn.inference.engine import Engine
 from mammocast.nn.resnet import ResNet
 from mammocast.risk.explanation import encode_views
 from mammocast.risk.preprocessing import standardised
@@ -116,15 +117,15 @@ def tomosynthesis(preset, slices, folder):
     detector = mammocast.load_detector()
     network, preprocessing = RetinaNet(PRESETS[preset].architecture).eval(), PRESETS[preset].preprocessing
     if preset == "paper":
-        committee = Committee.of(PRESETS[preset].architecture, {Role.TWO_D: [deepcopy(network)]}, 0.5)
+        ensemble = Ensemble.of(PRESETS[preset].architecture, {Role.TWO_D: [deepcopy(network)]}, 0.5)
         card = detector.card.model_copy(update={"preprocessing": preprocessing.model_dump()})
-        detector = Detector(card, committee, FAST)
+        detector = RetinaNetDetector(card, ensemble, FAST)
     mammogram = load_mammogram(mammocast.inspect(volume).exams[0].images[0])
     crop = Crop.around_breast(mammogram, preprocessing)
 
     def slice_by_slice():
         frames = pydicom.dcmread(volume / "0.dcm").pixel_array
-        passes = [*mammogram.inner_depths, *[0] * 2 * len(detector.committee.members(Role.THREE_D))]
+        passes = [*mammogram.inner_depths, *[0] * 2 * len(detector.ensemble.members(Role.THREE_D))]
         return [network(as_batch([crop.apply(frames[at] / np.float32(4095))])).logits.max() for at in passes]
 
     ours, _ = timed(lambda: mammocast.predict(volume, tasks="detection", detector=detector))

@@ -8,34 +8,35 @@ from pathlib import Path
 
 import mammocast
 from mammocast.cli.common import progress_bar
-from mammocast.detection.ensemble import find_boxes
-from mammocast.detection.model import Detector, raw_breast_scores
+from mammocast.detection.model import RetinaNetDetector
 from mammocast.detection.msp import Projection, project, scored_slices
 from mammocast.detection.preprocessing import Crop
+from mammocast.detection.search import find_boxes
 from mammocast.detection.settings import Role
 from mammocast.exams.exam import Exam
-from mammocast.exams.mammogram import load_mammogram
+from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.exams.results import ImageResult
 from mammocast.files import write_csv
+from mammocast.models.detector import raw_breast_scores
 from mammocast.phantom.cohort import write_cohort
-from mammocast.reports.evaluation_tables import metric_text
+from mammocast.reports.evaluation.tables import metric_text
 
 PATIENTS = {"training": 50, "held-out": 80}
 WAYS = ("msp", "slice_maximum", "synthetic", "both")
 
 
-def exam_scores(detector: Detector, exam: Exam) -> list[float]:
+def exam_scores(detector: RetinaNetDetector, exam: Exam) -> list[float]:
     """In the order of WAYS. One pass over the slices serves both the maximum and the projection."""
-    committee, projected, maxima, synthetic = detector.committee, [], [], []
+    ensemble, projected, maxima, synthetic = detector.ensemble, [], [], []
     for image in exam.images:
         mammogram = load_mammogram(image)
         if image.frames == 1:
-            synthetic.append(detector.score(mammogram))
+            synthetic.append(detector.prepare(mammogram))
             continue
         crop = Crop.around_breast(mammogram, detector.preprocessing)
-        slices = list(scored_slices(committee.members(Role.MSP_MAKER)[0], crop, detector.engine, 0))
-        projection = project(Projection.of_centre(crop), slices, committee.assembly.msp_threshold)
-        found = find_boxes(committee.members(Role.THREE_D), projection.picture, detector.engine)
+        slices = list(scored_slices(ensemble.members(Role.MSP_MAKER)[0], crop, detector.engine, 0))
+        projection = project(Projection.of_centre(crop), slices, ensemble.assembly.msp_threshold)
+        found = find_boxes(ensemble.members(Role.THREE_D), projection.picture, detector.engine)
         projected.append(ImageResult(image, raw_score=found.scores[0].item()))
         maxima.append(ImageResult(image, raw_score=max(boxes.scores[0].item() for _, _, boxes in slices)))
     ways = projected, maxima, synthetic, projected + synthetic

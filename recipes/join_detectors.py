@@ -9,15 +9,16 @@ from pathlib import Path
 import torch
 
 from mammocast.cli.common import print_accuracy, progress_bar
-from mammocast.cohort.labelled import read_labelled_images, with_patient_splits
-from mammocast.detection import validation
-from mammocast.detection.committee import Committee
-from mammocast.detection.model import Detector
+from mammocast.datasets.labelled import read_labelled_images, with_patient_splits
+from mammocast.detection.ensemble import Ensemble
+from mammocast.detection.model import RetinaNetDetector
 from mammocast.detection.settings import Role
-from mammocast.nn.card import SUSPICIOUS
-from mammocast.nn.engine import Engine
-from mammocast.nn.folder import read_card, save_model
-from mammocast.workflows.settings_file import read_changes
+from mammocast.detection.training import validation
+from mammocast.models.card import SUSPICIOUS
+from mammocast.models.folder import read_card, save_model
+from mammocast.nn.inference.engine import Engine
+from mammocast.nn.training.settings_file import read_changes
+from mammocast.nn.weights import serialised
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("models", nargs="+", type=Path)
@@ -27,11 +28,11 @@ parser.add_argument("-o", "--out", type=Path, required=True)
 given = parser.parse_args()
 
 cards, text = [read_card(folder) for folder in given.models], read_changes(given.settings)[1]
-parts = [Committee.load(folder, card) for folder, card in zip(given.models, cards, strict=True)]
+parts = [Ensemble.load(folder, card) for folder, card in zip(given.models, cards, strict=True)]
 networks = [network for part in parts for network in part.members(Role.TWO_D)]
 # The first network makes the projections, so its threshold holds.
-joined = Committee.of(parts[0].assembly.network, {Role.TWO_D: networks}, parts[0].assembly.msp_threshold)
-weights = {name: tensor.clone() for name, tensor in joined.half().state_dict().items()}
+joined = Ensemble.of(parts[0].assembly.network, {Role.TWO_D: networks}, parts[0].assembly.msp_threshold)
+weights = serialised(joined.half().state_dict())
 card = cards[0].model_copy(
     update={
         "name": given.out.name,
@@ -43,7 +44,7 @@ card = cards[0].model_copy(
 )
 
 engine, fraction = Engine(torch.device("cpu")), cards[0].training_settings["dev_fraction"]
-detector = Detector(card, joined.float(), engine)
+detector = RetinaNetDetector(card, joined.float(), engine)
 images = with_patient_splits(read_labelled_images(given.cohorts)[0], fraction)
 dev = [one for one in images if one.split == "dev" and one.pathology]
 scored = progress_bar(

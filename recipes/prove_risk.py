@@ -16,11 +16,12 @@ from torch import stack
 import mammocast
 from mammocast.cli.common import progress_bar
 from mammocast.cohort.risk_factors import RiskFactors
+from mammocast.datasets.risk_cohort import RiskCohort, read_risk_cohort
 from mammocast.exams.grouping import in_time_order
-from mammocast.exams.mammogram import load_mammogram
+from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.files import read_csv_columns
+from mammocast.models.tasks import RISK_COLUMNS
 from mammocast.phantom.risk_cohort import write_risk_cohort
-from mammocast.reports.tables import RISK_COLUMNS
 from mammocast.risk.explanation import EncodedView
 from mammocast.risk.model import RiskModel
 from mammocast.risk.views import PreparedView
@@ -29,7 +30,6 @@ from mammocast.stats.calibration import observed_over_expected_statistic
 from mammocast.stats.concordance import uno_c_statistic
 from mammocast.stats.device_identity import device_identity_statistic
 from mammocast.stats.risk_labels import risk_labels
-from mammocast.workflows.risk_cohort import RiskCohort, read_risk_cohort
 
 PATIENTS = {"training": 5000, "held-out": 2000}
 SEEDS = range(3)

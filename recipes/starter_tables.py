@@ -13,8 +13,8 @@ import numpy as np
 import PIL.Image
 from scipy import ndimage
 
-from mammocast.cohort.labelled import read_labelled_images, with_patient_splits
-from mammocast.detection.settings import PRESETS
+from mammocast.datasets.labelled import read_labelled_images, with_patient_splits
+from mammocast.detection.training.presets import PRESETS
 from mammocast.files import read_csv_columns, write_csv
 
 IMAGE_COLUMNS = ("patient_id", "exam_id", "laterality", "view", "file_path", "pathology")

@@ -35,8 +35,8 @@ def mirai_files(tmp_path_factory):
 @pytest.fixture(scope="session")
 def risk_folder(mirai_files, tmp_path_factory):
     """A model with random weights that looks at small pictures, and so is quick."""
-    from mammocast.nn.card import HIGH_RISK, HIGH_RISK_WITH_FACTORS, OperatingPoint
-    from mammocast.nn.folder import WEIGHTS_FILE, save_model
+    from mammocast.models.card import HIGH_RISK, HIGH_RISK_WITH_FACTORS, OperatingPoint
+    from mammocast.models.folder import WEIGHTS_FILE, save_model
     from mammocast.workflows.mirai import import_mirai
 
     folder = tmp_path_factory.mktemp("risk")

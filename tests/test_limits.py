@@ -13,9 +13,9 @@ import xlsxwriter
 from pydicom import uid
 
 from mammocast import MammocastError, inspect
-from mammocast.cohort.tables import read_table
-from mammocast.exams.mammogram import load_mammogram
-from mammocast.workflows.settings_file import read_changes
+from mammocast.exams.pixels.mammogram import load_mammogram
+from mammocast.nn.training.settings_file import read_changes
+from mammocast.tables.table import read_table
 from tests.support.dicom import code, described, encoded, item, mammogram, save
 
 
@@ -47,8 +47,8 @@ def test_a_stream_that_claims_to_be_huge_is_not_decoded(tmp_path, syntax, marker
 
 
 def test_a_header_that_is_too_long_or_inflates_too_far_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("mammocast.exams.dicom_limits.MAX_HEADER_BYTES", 2**20)
-    monkeypatch.setattr("mammocast.exams.dicom_limits.MAX_INFLATED_BYTES", 2**21)
+    monkeypatch.setattr("mammocast.exams.dicom.limits.MAX_HEADER_BYTES", 2**20)
+    monkeypatch.setattr("mammocast.exams.dicom.limits.MAX_INFLATED_BYTES", 2**21)
     for syntax in (uid.ExplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian):
         dataset = encoded(mammogram(ReferencedImageSequence=[item()] * 20_000), syntax)
         dataset["ReferencedImageSequence"].is_undefined_length = True
@@ -74,7 +74,7 @@ def test_a_stray_cell_in_a_sheets_far_corner_is_named_but_formatting_there_is_no
 
 
 def test_tables_and_settings_past_their_limits(tmp_path, monkeypatch):
-    monkeypatch.setattr("mammocast.cohort.tables.MAX_CELLS", 1000)
+    monkeypatch.setattr("mammocast.tables.table.MAX_CELLS", 1000)
     frame = pl.DataFrame({"patient_id": range(1001)})
     frame.write_parquet(tmp_path / "long.parquet")
     frame.write_csv(tmp_path / "long.csv")

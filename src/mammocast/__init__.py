@@ -7,15 +7,16 @@ from mammocast.errors import MammocastError
 from mammocast.version import __version__
 
 if TYPE_CHECKING:
-    from mammocast.cohort.dialect import Dialect
     from mammocast.evaluation.options import Options
+    from mammocast.exams.archive import inspect
+    from mammocast.scoring.predictions import Predictions
+    from mammocast.tables.dialect import Dialect
     from mammocast.workflows.build_cohort import build_cohort
     from mammocast.workflows.calibrate import calibrate
     from mammocast.workflows.evaluate import evaluate_detection, evaluate_readers, evaluate_risk
     from mammocast.workflows.import_cohort import import_cohort
-    from mammocast.workflows.inputs import inspect
     from mammocast.workflows.models import load_detector, load_risk_model
-    from mammocast.workflows.predict import Predictions, predict
+    from mammocast.workflows.predict import predict
     from mammocast.workflows.train_detector import train_detector
     from mammocast.workflows.train_risk import train_risk
 
@@ -40,16 +41,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Dialect": "cohort.dialect",
+    "Dialect": "tables.dialect",
     "Options": "evaluation.options",
-    "Predictions": "workflows.predict",
+    "Predictions": "scoring.predictions",
     "build_cohort": "workflows.build_cohort",
     "calibrate": "workflows.calibrate",
     "evaluate_detection": "workflows.evaluate",
     "evaluate_readers": "workflows.evaluate",
     "evaluate_risk": "workflows.evaluate",
     "import_cohort": "workflows.import_cohort",
-    "inspect": "workflows.inputs",
+    "inspect": "exams.archive",
     "load_detector": "workflows.models",
     "load_risk_model": "workflows.models",
     "predict": "workflows.predict",

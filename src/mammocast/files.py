@@ -81,7 +81,7 @@ def in_pieces(texts: Iterator[str]) -> Iterator[bytes]:
 
 
 def read_csv_columns(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, ...]]:
-    """Read back a table exactly as `write_csv` wrote it. Users' tables need `cohort.tables`."""
+    """Read back a table exactly as `write_csv` wrote it. Users' tables need `tables.table`."""
     with path.open(newline="", encoding="utf-8") as file:
         for row in csv.DictReader(file, restval=""):
             yield tuple(unguard_text(row[column]) for column in columns)

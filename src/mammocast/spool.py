@@ -6,7 +6,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import IO, Any, TypeVar, overload
 
 T = TypeVar("T")
@@ -70,6 +70,15 @@ class Spool(Sequence[T]):
         if not isinstance(other, Spool | tuple):
             return NotImplemented
         return len(self) == len(other) and all(ours == its for ours, its in zip(self, other, strict=True))
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __add__(self, other: Iterable[T]) -> "Spool[T]":
+        return Spool(chain(self, other))
+
+    def __radd__(self, other: Iterable[T]) -> "Spool[T]":
+        return Spool(chain(other, self))
 
     def __reduce__(self) -> tuple[type, tuple[list[T]]]:
         return Spool, (list(self),)

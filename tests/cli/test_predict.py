@@ -34,7 +34,8 @@ def test_the_files_of_a_run(exam, risk_folder, tmp_path):
     )
     assert ",".join(scores) == (
         "patient_id,exam_id,accession_number,exam_date,views_scored,detection_score,left_score,right_score,"
-        "risk_1y,risk_2y,risk_3y,risk_4y,risk_5y,notes"
+        "risk_1y,risk_2y,risk_3y,risk_4y,risk_5y,notes,"
+        "note_codes,flagged,high_risk,models,age_years,manufacturer,device,station,software_version"
     )
     assert list(scores.values())[:5] == ["007", "1.2.3", "'=1+1", "2020-01-02", "4"]
     assert len(scores["risk_5y"].lstrip("0.")) >= 6
@@ -78,7 +79,7 @@ def test_nothing_scored_is_status_1_with_the_reasons_saved(risk_only, tmp_path):
     [
         (["nowhere"], "nowhere does not exist"),
         (["--tasks", "density"], "Choose among detection, risk"),
-        (["--tasks", "detection", "--vectors"], "leaves out"),
+        (["--tasks", "detection", "--vectors"], "leaves it out"),
         (["--risk-model", "starter"], "is a detection model"),
         (["--tasks", "detection", "--device", "tpu"], "no device"),
         (["--column", "patient_id"], "patient_id=MRN"),

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from mammocast.cohort.birads import birads_categories, most_suspicious
-from mammocast.cohort.tables import Table, TableError
+from mammocast.tables.table import Table, TableError
 
 
 def read(cell):

@@ -3,9 +3,8 @@ from collections import Counter
 
 import pytest
 
-from mammocast.cohort.images import Split
-from mammocast.cohort.splits import chosen_splits, given_splits
-from mammocast.cohort.tables import TableError
+from mammocast.cohort.splits import Split, chosen_splits, given_splits
+from mammocast.tables.table import TableError
 
 
 def test_a_patient_in_two_splits_is_an_error():

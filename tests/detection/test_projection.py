@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import torch
 
-from mammocast.detection.ensemble import Boxes, find_boxes
 from mammocast.detection.msp import Projection, project
 from mammocast.detection.network import RetinaNet, box_centres, mirrored_anchors
 from mammocast.detection.preprocessing import as_batch
+from mammocast.detection.search import Boxes, find_boxes
 from mammocast.detection.settings import Architecture
-from mammocast.detection.validation import Judged, msp_threshold
+from mammocast.detection.training.validation import Judged, msp_threshold
 from mammocast.exams.results import Box
 from tests.support.engines import PLAIN
 

@@ -3,8 +3,8 @@ import pytest
 from scipy.special import expit, logit
 
 from mammocast import MammocastError, calibrate, predict
-from mammocast.nn.card import HIGH_RISK, Calibration
-from mammocast.nn.folder import read_card, save_model
+from mammocast.models.card import HIGH_RISK, Calibration
+from mammocast.models.folder import read_card, save_model
 from mammocast.phantom.cohort import write_cohort
 from tests.support.dicom import write_exam
 from tests.support.running import mammocast, rows

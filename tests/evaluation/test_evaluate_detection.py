@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from mammocast import MammocastError, Options, evaluate_detection
-from mammocast.nn.card import SUSPICIOUS, OperatingPoint
+from mammocast.models.card import SUSPICIOUS, OperatingPoint
 from tests.support.running import mammocast, rows
 from tests.support.simulated import IDS, card, detection_cohort, identities, save, save_run, take
 

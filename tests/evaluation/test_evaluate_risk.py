@@ -16,7 +16,7 @@ from tests.support.simulated import IDS, RISKS, card, risk_cohort, save, save_ru
 
 QUICK = Options(resamples=20, by="none")
 CASES = risk_cohort(1200, rate=0.04)
-YEARS, DAYS = ([f"{unit}_to_cancer", f"{unit}_to_last_followup"] for unit in ("years", "days"))
+HORIZON_YEARS, DAYS = ([f"{unit}_to_cancer", f"{unit}_to_last_followup"] for unit in ("years", "days"))
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def test_the_statistics_are_those_of_scikit_survival_and_true_risks_are_calibrat
 
 
 def test_mirais_own_files_are_read_as_they_are(scores, tmp_path):
-    plain = evaluate_risk(scores, save(tmp_path / "o.csv", CASES, (*IDS, *YEARS)), options=QUICK)
+    plain = evaluate_risk(scores, save(tmp_path / "o.csv", CASES, (*IDS, *HORIZON_YEARS)), options=QUICK)
     images = take(CASES, np.arange(1200).repeat(4)) | {
         "laterality": np.tile(["L", "L", "R", "R"], 1200),
         "view": np.tile(["CC", "MLO"], 2400),
@@ -56,7 +56,9 @@ def test_mirais_own_files_are_read_as_they_are(scores, tmp_path):
     }
     images["years_to_cancer"] = np.nan_to_num(images["years_to_cancer"], nan=100)
     metadata = save(
-        tmp_path / "m.csv", images, (*IDS[:2], "laterality", "view", "file_path", *YEARS, "split_group")
+        tmp_path / "m.csv",
+        images,
+        (*IDS[:2], "laterality", "view", "file_path", *HORIZON_YEARS, "split_group"),
     )
     ids = [f"{patient}\t{exam}" for patient, exam in zip(CASES["patient_id"], CASES["exam_id"], strict=True)]
     predictions = {"patient_exam_id": ids} | {
@@ -89,7 +91,12 @@ def test_tables_as_people_save_them_give_the_same_numbers(scores, tmp_path):
 
 
 def test_an_ambiguous_date_is_asked_about_and_a_negative_time_is_refused(scores, tmp_path):
-    row = {"patient_id": ["P000000"], "exam_date": ["01/02/2012"], "years_to_cancer": [-1], YEARS[1]: [2]}
+    row = {
+        "patient_id": ["P000000"],
+        "exam_date": ["01/02/2012"],
+        "years_to_cancer": [-1],
+        HORIZON_YEARS[1]: [2],
+    }
     call = "evaluate", "risk", scores, "--outcomes", save(tmp_path / "o.csv", row), "-o", tmp_path / "out"
     assert "--date-order" in mammocast(*call).output
     assert "years_to_cancer is '-1'" in mammocast(*call, "--date-order", "day-first").output

@@ -4,7 +4,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from mammocast.errors import UnusableImageError
+from mammocast.exams.errors import UnusableImageError
 from mammocast.exams.reading import read_frames
 from tests.support.dicom import breast, described, item, loaded, mammogram, save
 from tests.support.outside import program

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mammocast.errors import UnusableImageError
-from mammocast.exams.orientation import Orientation
+from mammocast.exams.errors import UnusableImageError
+from mammocast.exams.pixels.orientation import Orientation
 from mammocast.exams.results import Box
 from tests.support.dicom import breast, loaded, mammogram
 from tests.support.turning import EIGHT_WAYS, turned

@@ -7,7 +7,7 @@ import pydicom
 import pytest
 from pydicom import uid
 
-from mammocast.errors import DamagedImageError, UnusableImageError
+from mammocast.exams.errors import DamagedImageError, UnusableImageError
 from mammocast.exams.exam import Laterality, Stated, View
 from mammocast.exams.reading import describe, read_frames
 from mammocast.exams.source import Source

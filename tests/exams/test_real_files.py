@@ -5,10 +5,10 @@ import pydicom
 import pytest
 from pydicom import Dataset
 
-from mammocast.exams.dicom_view import read_laterality, read_view
+from mammocast.exams.dicom.view import read_laterality, read_view
 from mammocast.exams.exam import Kind, Laterality, Stated, View
-from mammocast.exams.greyscale import Window
-from mammocast.exams.mammogram import load_mammogram
+from mammocast.exams.pixels.greyscale import Window
+from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.exams.reading import describe, read_frames
 from mammocast.exams.source import Source
 from tests.support.dicom import described, save

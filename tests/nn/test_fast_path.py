@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from torch import nn
 
 from mammocast import predict
-from mammocast.detection.ensemble import find_boxes
 from mammocast.detection.network import RetinaNet
-from mammocast.detection.settings import PRESETS
-from mammocast.nn.cores import in_threads
-from mammocast.nn.engine import Engine
-from mammocast.nn.fast.maps import CompactMaps
+from mammocast.detection.search import find_boxes
+from mammocast.detection.training.presets import PRESETS
+from mammocast.nn.inference.cores import in_threads
+from mammocast.nn.inference.engine import Engine
+from mammocast.nn.inference.fast.maps import CompactMaps
 from mammocast.nn.resnet import ResNet
 from tests.support.dicom import breast, mammogram, save, write_exam
 from tests.support.engines import FAST, PLAIN
@@ -107,7 +107,7 @@ def test_a_detector_finds_the_boxes_of_its_unfolded_network(preset):
 def test_a_volume_gets_the_findings_of_the_plain_path(detector, tmp_path):
     save(mammogram(np.stack([breast(0) // 2 + breast(seed) // 2 for seed in range(3)])), tmp_path / "a.dcm")
     fast, plain = (
-        predict(tmp_path, detector=one).exams[0].images[0] for one in (detector, detector.on(PLAIN))
+        predict(tmp_path, detector=one).exams[0].images[0] for one in (detector, detector.with_engine(PLAIN))
     )
     assert fast.score == pytest.approx(plain.score, abs=1e-5)
     assert [one.frame for one in fast.findings] == [one.frame for one in plain.findings]
@@ -122,7 +122,9 @@ def test_batches_as_on_a_gpu_give_the_same_numbers(detector, risk_model, tmp_pat
     batching = Batching(torch.device("cpu"), plain=True)
     write_exam(tmp_path)
     (fast,) = predict(tmp_path, detector=detector, risk_model=risk_model).exams
-    (batched,) = predict(tmp_path, detector=detector.on(batching), risk_model=risk_model.on(batching)).exams
+    (batched,) = predict(
+        tmp_path, detector=detector.with_engine(batching), risk_model=risk_model.with_engine(batching)
+    ).exams
     assert batched.risk.by_year == pytest.approx(fast.risk.by_year, abs=1e-5)
     for one, other in zip(fast.images, batched.images, strict=True):
         assert one.score == pytest.approx(other.score, abs=1e-5)

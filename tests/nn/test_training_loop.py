@@ -5,9 +5,9 @@ from safetensors.torch import load_file
 from torch import nn
 
 from mammocast import MammocastError
-from mammocast.nn.schedule import Schedule
-from mammocast.nn.training import Stage, run_stage
-from mammocast.nn.workers import Workers
+from mammocast.nn.training.loop import Stage, run_stage
+from mammocast.nn.training.schedule import Schedule
+from mammocast.nn.training.workers import Workers
 from tests.support.running import torchrun
 
 SCHEDULE = Schedule(steps=6, batch_size=1, learning_rate=0.1, validate_every=2)
@@ -50,9 +50,9 @@ def test_divergence_names_the_step(tmp_path):
 
 TWO_PROCESSES = """
 import pathlib, sys, torch
-from mammocast.nn.schedule import Schedule
-from mammocast.nn.training import Stage, run_stage
-from mammocast.nn.workers import Workers
+from mammocast.nn.training.schedule import Schedule
+from mammocast.nn.training.loop import Stage, run_stage
+from mammocast.nn.training.workers import Workers
 
 class Fit(torch.nn.Linear):
     def forward(self, target):

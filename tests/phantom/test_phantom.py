@@ -1,8 +1,8 @@
 import numpy as np
 
 from mammocast import inspect
-from mammocast.cohort.labelled import read_labelled_images
-from mammocast.exams.mammogram import load_mammogram
+from mammocast.datasets.labelled import read_labelled_images
+from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.exams.reading import read_frames
 from mammocast.phantom.cohort import write_cohort
 from tests.support.running import mammocast, rows

@@ -9,7 +9,7 @@ import pydicom
 import pytest
 
 from mammocast import inspect, predict
-from mammocast.nn.folder import find_model
+from mammocast.models.folder import find_model
 from tests.support.dicom import breast, item, mammogram, save, write_exam
 from tests.support.outside import program, shared
 

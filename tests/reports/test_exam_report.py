@@ -6,8 +6,8 @@ import PIL.Image
 import pytest
 
 from mammocast import predict
-from mammocast.exams.mammogram import load_mammogram
-from mammocast.exams.results import Box, ExamResult, Finding, ImageResult
+from mammocast.exams.pixels.mammogram import load_mammogram
+from mammocast.exams.results import Assessment, Box, ExamResult, Finding, ImageResult, ModelId
 from mammocast.reports.hanging import Hanger
 from mammocast.reports.html import EXAM_PAGE, exam_page, index_page
 from tests.support.dicom import FOUR_VIEWS, breast, described, item, mammogram, save, write_exam
@@ -24,7 +24,9 @@ def open_exam(page, folder, card, results):
     hanger = Hanger()
     for result in results:
         hanger.add(load_mammogram(result.image), result)
-    exam = ExamResult(results[0].image.identity, 0.9, 0.9, 0.9, None, tuple(results), (), ())
+    scores = dict.fromkeys(("detection_score", "left_score", "right_score"), 0.9)
+    assessment = Assessment(ModelId("detection", "test", ""), scores)
+    exam = ExamResult(results[0].image.identity, (assessment,), tuple(results))
     for name, content in exam_page(exam, hanger.hanging(exam), [card]).items():
         (folder / name).write_bytes(content)
     page.goto((folder / EXAM_PAGE).as_uri())

@@ -9,7 +9,7 @@ import torch
 from mammocast import predict
 from mammocast.cohort.risk_factors import RiskFactors
 from mammocast.exams.exam import Laterality, View
-from mammocast.exams.mammogram import load_mammogram
+from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.phantom.breast import Anatomy, Outline
 from mammocast.phantom.dicom import Study, as_mammogram, stored_values
 from mammocast.risk.explanation import EncodedView, risk_maps
@@ -38,7 +38,9 @@ def test_saliency_is_the_size_of_the_risks_gradient(risk_model, tmp_path):
     views = [risk_model.reader.prepare(load_mammogram(one.image)) for one in exam.images]
     with torch.inference_mode():  # as a caller's own code may
         no, yes = (
-            risk_model.score(views, RiskFactors(history={"prior_breast_cancer": answer}))
+            risk_model.aggregate(
+                views, risk_model.encode(views), RiskFactors(history={"prior_breast_cancer": answer}), []
+            )
             for answer in (False, True)
         )
     assert abs(yes.by_year[-1] - no.by_year[-1]) == pytest.approx(no.saliency["prior_breast_cancer"], rel=0.1)

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from mammocast import inspect, load_risk_model, predict
-from mammocast.exams.mammogram import load_mammogram
+from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.risk.factors import FACTOR_WIDTHS
 from mammocast.risk.mirai.calibrator import read_calibrator
 from mammocast.risk.network import Context

@@ -6,8 +6,8 @@ import PIL.Image
 import pydicom
 import pytest
 
-from mammocast.errors import UnusableImageError
-from mammocast.exams.mammogram import load_mammogram
+from mammocast.exams.errors import UnusableImageError
+from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.exams.reading import read_frames
 from mammocast.risk.preprocessing import windowed
 from tests.support.dicom import described, save

@@ -3,15 +3,15 @@ import pytest
 from pydicom import uid
 
 from mammocast import load_detector, predict
-from mammocast.cohort.boxes import LesionType
-from mammocast.cohort.images import Pathology
+from mammocast.cohort.pathology import Pathology
+from mammocast.datasets.boxes import LesionType
 from mammocast.detection.preprocessing import Crop
 from mammocast.detection.settings import Preprocessing
 from mammocast.exams.exam import View
-from mammocast.exams.mammogram import load_mammogram
-from mammocast.exams.orientation import Orientation
-from mammocast.nn.card import Calibration
-from mammocast.nn.folder import WEIGHTS_FILE, find_model, save_model
+from mammocast.exams.pixels.mammogram import load_mammogram
+from mammocast.exams.pixels.orientation import Orientation
+from mammocast.models.card import Calibration
+from mammocast.models.folder import WEIGHTS_FILE, find_model, save_model
 from mammocast.phantom.breast import Anatomy, render_view
 from mammocast.phantom.lesions import PlannedLesion
 from tests.support.dicom import breast, code, encoded, mammogram, save, write_exam

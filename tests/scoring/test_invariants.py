@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pydicom import uid
 
 from mammocast import predict
-from mammocast.exams.orientation import Orientation
+from mammocast.exams.pixels.orientation import Orientation
 from tests.support.dicom import FOUR_VIEWS, breast, encoded, mammogram, save, write_exam
 from tests.support.running import mammocast, rows
 from tests.support.turning import EIGHT_WAYS, turned

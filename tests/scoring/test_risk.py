@@ -4,7 +4,7 @@ import pytest
 from pydicom import uid
 
 from mammocast import MammocastError, load_risk_model, predict
-from mammocast.nn.folder import WEIGHTS_FILE, save_model
+from mammocast.models.folder import WEIGHTS_FILE, save_model
 from mammocast.phantom.cohort import write_cohort
 from tests.support.dicom import FOUR_VIEWS, breast, mammogram, save, write_exam
 from tests.support.turning import turned

@@ -18,7 +18,7 @@ from mammocast.stats.follow_up import FollowUp
 from mammocast.stats.recalibration import Recalibration, fit_recalibration
 from mammocast.stats.risk_labels import risk_labels
 
-YEARS = np.arange(1, 6)
+HORIZON_YEARS = np.arange(1, 6)
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def cohort():
     log_odds = random.normal(-3.5, 1, 30_000)
     times, censored_at = np.exp(random.logistic(-log_odds)), random.uniform(0, 9, 30_000)
     return (
-        expit(log_odds[:, None] + np.log(YEARS)),
+        expit(log_odds[:, None] + np.log(HORIZON_YEARS)),
         times,
         FollowUp(np.minimum(times, censored_at), times < censored_at),
     )

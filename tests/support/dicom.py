@@ -9,7 +9,7 @@ from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.encaps import encapsulate
 
 from mammocast.exams.exam import View
-from mammocast.exams.mammogram import load_mammogram
+from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.exams.reading import describe
 from mammocast.exams.source import Source
 from mammocast.phantom.breast import Anatomy, render_view

@@ -1,5 +1,5 @@
 import torch
 
-from mammocast.nn.engine import Engine
+from mammocast.nn.inference.engine import Engine
 
 FAST, PLAIN = Engine(torch.device("cpu")), Engine(torch.device("cpu"), plain=True)

@@ -16,7 +16,7 @@ import numpy as np
 from pydicom import uid
 
 from mammocast import MammocastError, inspect
-from mammocast.exams.mammogram import load_mammogram
+from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.exams.source import Source
 from tests.support.dicom import code, encoded, mammogram, save
 

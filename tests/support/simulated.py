@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from mammocast.files import write_csv
-from mammocast.nn.card import ModelCard
+from mammocast.models.card import ModelCard
 
-YEARS = range(1, 6)
-RISKS = [f"risk_{year}y" for year in YEARS]
+HORIZON_YEARS = range(1, 6)
+RISKS = [f"risk_{year}y" for year in HORIZON_YEARS]
 IDS = ("patient_id", "exam_id", "accession_number", "exam_date")
 QUADRANTS = ("upper outer", "upper inner", "lower outer", "lower inner", "central")
 
@@ -29,7 +29,7 @@ def take(columns, rows):
 def card(task, **changes):
     words = dict.fromkeys(("description", "licence", "training_data"), "Made for a test.")
     fields = {"name": "ours", "architecture": {}, "preprocessing": {}, "image_kinds": ()} | words
-    return ModelCard(task=task, **fields | changes)
+    return ModelCard(task=task, loader="simulated", **fields | changes)
 
 
 def save_run(folder, columns, only, model):
@@ -93,7 +93,7 @@ def risk_cohort(count=3000, exams_each=3, rate=0.02, seed=0):
         identities(count, exams_each)
         | days
         | {name.replace("days", "years"): np.floor(values / 365.25) for name, values in days.items()}
-        | {name: -np.expm1(-hazard * year) for name, year in zip(RISKS, YEARS, strict=True)}
+        | {name: -np.expm1(-hazard * year) for name, year in zip(RISKS, HORIZON_YEARS, strict=True)}
         | {
             "tc": 100 * expit(0.25 * hers[0] + 0.4 * hers[1] - 1.9),
             "split_group": np.where(patient % 4 == 0, "dev", "test"),

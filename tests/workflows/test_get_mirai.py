@@ -11,7 +11,7 @@ import pytest
 from mammocast import load_risk_model, predict
 from mammocast.errors import ModelUnavailableError
 from mammocast.files import sha256_of
-from mammocast.nn.folder import named_models
+from mammocast.models.folder import named_models
 from mammocast.risk.mirai import release as published
 from mammocast.workflows.mirai import get_mirai, import_mirai
 from tests.support.dicom import write_exam
@@ -68,7 +68,7 @@ def test_downloads_checks_and_becomes_the_default(release, site, requested, caps
     (card,) = predictions.cards
     assert [point.threshold for point in card.operating_points.values()] == [0.026, 0.030]
     assert "predicted risk factors" in card.calibration.fitted_on
-    assert not card.exam_note
+    assert not card.exam_notes
     assert predictions.exams[0].risk
 
 
@@ -80,7 +80,7 @@ def test_local_zips_need_no_network(release, site, requested):
 
 def test_a_copy_in_the_home_folder_spares_the_download(release, site, home, requested):
     shutil.copytree(site / "snapshots", home / ".mirai" / "snapshots")
-    assert "unverified weights" in load_risk_model().card.exam_note
+    assert [note.code for note in load_risk_model().card.exam_notes][-1] == "unverified_weights"
     get_mirai(release=release)
     assert requested == ["/mirai_demo_data.zip"]
 
@@ -110,4 +110,4 @@ def test_only_the_released_hashes_get_the_released_card(release, mirai_files, tm
     other_calibrator = replace(release, files=(*release.files[:2], published.RELEASE.files[2]))
     card = import_mirai(*mirai_files, tmp_path / "other", other_calibrator)
     assert (card.accuracy, card.operating_points) == ((), {})
-    assert "unverified weights" in card.exam_note
+    assert [note.code for note in card.exam_notes][-1] == "unverified_weights"

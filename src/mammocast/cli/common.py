@@ -10,8 +10,8 @@ from rich.console import Console
 from mammocast.errors import MammocastError
 
 if TYPE_CHECKING:
-    from mammocast.cohort.dialect import Dialect
-    from mammocast.nn.card import ModelCard
+    from mammocast.models.card import ModelCard
+    from mammocast.tables.dialect import Dialect
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 
 
 def dialect_from(columns: list[str] | None, date_order: str | None = None) -> "Dialect":
-    from mammocast.cohort.dialect import DateOrder, Dialect
+    from mammocast.tables.dialect import DateOrder, Dialect
 
     renames: dict[str, str] = {}
     for mapping in columns or ():

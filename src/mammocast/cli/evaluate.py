@@ -209,8 +209,8 @@ def print_warnings(warnings: Iterable[str]) -> None:
 def _print(evaluation: "Evaluation", out: Path) -> None:
     """The first table of results, and where the rest are."""
     from mammocast.evaluation.results import Metric, Table
-    from mammocast.reports.evaluation import REPORT
-    from mammocast.reports.evaluation_tables import LEFT_OUT, METRICS, metric_text
+    from mammocast.reports.evaluation.page import REPORT
+    from mammocast.reports.evaluation.tables import LEFT_OUT, METRICS, metric_text
 
     console.print(f"Analysed {evaluation.summary}.")
     table = next(block for block in evaluation.sections[1].blocks if isinstance(block, Table))

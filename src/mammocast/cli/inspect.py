@@ -15,8 +15,8 @@ from mammocast.cli.common import (
 
 def inspect(inputs: InputsArgument, column: ColumnOption = None, date_order: DateOrderOption = None) -> None:
     """List the exams found, and what would be skipped and why. Reads headers only."""
+    from mammocast.exams.archive import inspect as find_exams
     from mammocast.exams.exam import missing_views
-    from mammocast.workflows.inputs import inspect as find_exams
 
     archive = find_exams(inputs, dialect=dialect_from(column, date_order), progress=progress_bar)
     exams = [exam for exam in archive.exams if exam.images]

@@ -13,7 +13,7 @@ import typer
 
 from mammocast.cli import calibrate, cohort, evaluate, inspect, models, phantom, predict, serve, train
 from mammocast.cli.common import console, errors
-from mammocast.errors import MammocastError
+from mammocast.errors import MammocastError, on_the_command_line
 from mammocast.version import __version__
 
 _M_ARENA_MAX = -8
@@ -61,7 +61,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        with on_the_command_line():
+            app()
     except MammocastError as error:
         errors.print(f"Error: {error}", style="red")
         sys.exit(error.exit_status)

@@ -15,15 +15,18 @@ app = typer.Typer(help="List, download and import models.", no_args_is_help=True
 @app.command("list")
 def list_() -> None:
     """Show the bundled and installed models."""
-    from mammocast.workflows.models import DEFAULT_RISK_MODEL, MIRAI_IS_MISSING, list_models
+    from mammocast.models.folder import not_installed
+    from mammocast.models.tasks import TASKS
+    from mammocast.workflows.models import list_models
 
     models = list_models()
     for folder, card in models.items():
         console.print(f"{folder.name} ({card.task})", style="bold")
         console.print(f"  {card.description}\n  Licence: {card.licence}\n  Folder: {folder}")
         print_accuracy(card)
-    if all(folder.name != DEFAULT_RISK_MODEL for folder in models):
-        console.print(f"The risk model {MIRAI_IS_MISSING}.")
+    for task, facts in TASKS.items():
+        if all(folder.name != facts.default_model for folder in models):
+            console.print(f"The {task} model {not_installed(facts.default_model)}.")
 
 
 @app.command()
@@ -34,14 +37,14 @@ def get(
     url: Annotated[str | None, typer.Option(help="A mirror's folder that holds both zips.")] = None,
 ) -> None:
     """Download a model, verify it, check it on its demo exam and install it."""
-    from mammocast.nn.folder import named_models, read_card
-    from mammocast.workflows.models import DEFAULT_RISK_MODEL
+    from mammocast.models.folder import named_models, read_card
+    from mammocast.risk.mirai.release import RELEASE
 
     if folder := named_models().get(name):
         console.print(f"{name} is already in {folder}")
         return
-    if name != DEFAULT_RISK_MODEL:
-        raise MammocastError(f"There is no model {name!r} to get. The only one is {DEFAULT_RISK_MODEL}.")
+    if name != RELEASE.name:
+        raise MammocastError(f"There is no model {name!r} to get. The only one is {RELEASE.name}.")
     from mammocast.risk.mirai.release import RELEASE
     from mammocast.workflows.mirai import get_mirai
 
@@ -61,5 +64,5 @@ def import_mirai(
     from mammocast.workflows.mirai import import_mirai as convert
 
     card = convert(encoder, transformer, calibrator, out)
-    console.print(f"{card.description}\nEach exam will carry the note: {card.exam_note}")
+    console.print(f"{card.description}\nEach exam will carry the note: {'; '.join(card.exam_notes)}")
     console.print(f"Use it with: mammocast predict INPUT -o OUT --risk-model {out}")

@@ -23,7 +23,7 @@ from mammocast.cli.common import (
 from mammocast.errors import NothingScoredError
 
 if TYPE_CHECKING:
-    from mammocast.workflows.predict import Predictions
+    from mammocast.scoring.predictions import Predictions
 
 _EXAMS_LISTED = 5
 _REASONS_LISTED = 5
@@ -45,8 +45,7 @@ def predict(
     date_order: DateOrderOption = None,
 ) -> None:
     """Find cancer and predict five-year risk."""
-    from mammocast.reports.html import INDEX_PAGE
-    from mammocast.reports.tables import SKIPPED
+    from mammocast.exams.result_files import INDEX_PAGE, SKIPPED
     from mammocast.workflows.predict import predict as run
 
     predictions = run(
@@ -83,18 +82,11 @@ def _print_summary(predictions: "Predictions") -> None:
     )
     if predictions.reused:
         console.print(f"Unchanged since an earlier run, and not scored again: {predictions.reused:,}.")
-    for card in predictions.cards:
-        if card.task == "detection":
-            values = [
-                (exam.detection_score, card.threshold()) for exam in exams if exam.detection_score is not None
-            ]
-        else:
-            values = [(exam.risk.by_year[-1], card.threshold_for(exam.risk)) for exam in exams if exam.risk]
-        above = [value >= threshold for value, threshold in values if threshold is not None]
-        flagged = f", {sum(above)} at or above its threshold" if above else ""
-        console.print(
-            f"{card.task.capitalize()} ({card.name}): {counted(len(values), 'exam')} scored{flagged}."
-        )
+    for position, card in enumerate(predictions.cards):
+        outcomes = Counter(one.is_positive for exam in exams if not (one := exam.assessments[position]).gap)
+        flagged = f", {outcomes[True]} at or above its threshold" if set(outcomes) - {None} else ""
+        scored = counted(outcomes.total(), "exam")
+        console.print(f"{card.task.capitalize()} ({card.name}): {scored} scored{flagged}.")
     for exam in exams if len(exams) <= _EXAMS_LISTED else ():
         suspicion = "none" if exam.detection_score is None else f"{exam.detection_score:.3f}"
         risk = f"{exam.risk.by_year[-1]:.1%}" if exam.risk else "none"

@@ -53,6 +53,7 @@ def serve(
     )
     from mammocast.service.run import run
     from mammocast.service.settings import THIS_MACHINE, Limits, Pacs, Sender, Settings, Tls
+    from mammocast.workflows.models import as_models
     from mammocast.workflows.studies import ModelChoice
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
@@ -72,4 +73,5 @@ def serve(
         tls=Tls(tls_cert, tls_key, tls_ca, dicom_tls),
         token=os.environ.get("MAMMOCAST_TOKEN", "").strip(),
     )
-    run(settings, ModelChoice(tasks, detector, risk_model, device), console.print)
+    models = ModelChoice({"detection": as_models(detector), "risk": as_models(risk_model)}, tasks, device)
+    run(settings, models, console.print)

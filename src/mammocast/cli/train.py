@@ -42,7 +42,7 @@ def detector(
     date_order: DateOrderOption = None,
 ) -> None:
     """Train a detector on patches, boxes and image labels. Run it again to resume."""
-    from mammocast.nn.folder import work_folder
+    from mammocast.models.folder import work_folder
     from mammocast.workflows.train_detector import train_detector
 
     result = train_detector(
@@ -141,7 +141,7 @@ def risk(
         return
     console.print(f"Trained on {result.card.training_data}")
     print_accuracy(result.card)
-    for warning in filter(None, (*result.warnings, result.card.exam_note)):
+    for warning in (*result.warnings, *result.card.exam_notes):
         console.print(warning, style="yellow")
     if result.skipped:
         console.print(f"Left out: {counted(len(result.skipped), 'image')}, listed in skipped.csv")

@@ -1,1 +1,1 @@
-"""Users' tables: images, boxes, outcomes and risk factors."""
+"""Labels from a cancer registry, risk factors, and splits by patient."""

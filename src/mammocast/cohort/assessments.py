@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mammocast.cohort.birads import birads_categories, most_suspicious
-from mammocast.cohort.cells import dates
-from mammocast.cohort.dialect import Dialect
 from mammocast.cohort.exam_list import ListedExam, screening_flags
-from mammocast.cohort.matching import IDENTITY_COLUMNS, ExamIndex
-from mammocast.cohort.patient_ids import with_ids_as_in
-from mammocast.cohort.tables import TableError, read_table
 from mammocast.exams.exam import Identity
+from mammocast.tables.cells import dates
+from mammocast.tables.dialect import Dialect
+from mammocast.tables.ids import with_ids_as_in
+from mammocast.tables.matching import IDENTITY_COLUMNS, ExamIndex
+from mammocast.tables.table import TableError, read_table
 
 
 @dataclass(frozen=True)

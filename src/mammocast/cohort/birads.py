@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from mammocast.cohort.cells import is_missing
-from mammocast.cohort.tables import Table
+from mammocast.tables.cells import is_missing
+from mammocast.tables.table import Table
 
 NEGATIVE = (1, 2)
 KNOWN_CANCER = 6

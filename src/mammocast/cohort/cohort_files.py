@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mammocast.cohort.detection_labels import ExamLabel
-from mammocast.cohort.images import Pathology
 from mammocast.cohort.labelling import Cohort, LabelledExam
-from mammocast.cohort.matching import IDENTITY_COLUMNS
+from mammocast.cohort.pathology import Pathology
 from mammocast.cohort.registry import BOTH_BREASTS, TUMOUR_COLUMNS
-from mammocast.cohort.tables import column_key
 from mammocast.exams.exam import Identity, Image
 from mammocast.files import write_csv
+from mammocast.tables.matching import IDENTITY_COLUMNS
+from mammocast.tables.table import column_key
 
 _OUTCOME_COLUMNS = (
     *("cancer", "years_to_cancer", "years_to_last_followup", "days_to_cancer", "days_to_last_followup"),

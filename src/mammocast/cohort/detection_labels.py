@@ -9,10 +9,10 @@ from enum import StrEnum
 
 from mammocast.cohort.birads import NEGATIVE
 from mammocast.cohort.exam_list import ListedExam
-from mammocast.cohort.images import Split
 from mammocast.cohort.months import is_months_later, months_after
 from mammocast.cohort.patients import Exclusion, Patient, Visit
 from mammocast.cohort.rules import CohortRules, Negatives, Positives
+from mammocast.cohort.splits import Split
 from mammocast.errors import MammocastError
 
 PRE_INDEX_MONTHS = (12, 24)

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import TypeVar
 
 from mammocast.cohort.birads import birads_categories, most_suspicious
-from mammocast.cohort.cells import choices, dates, flags, is_missing, numbers, with_decimal_points
-from mammocast.cohort.dialect import Dialect
-from mammocast.cohort.images import LATERALITIES, Split
-from mammocast.cohort.matching import IDENTITY_COLUMNS
-from mammocast.cohort.patient_ids import identifiers
-from mammocast.cohort.splits import SPLIT_SPELLINGS, given_splits
-from mammocast.cohort.tables import Table, column_key, read_table
-from mammocast.exams.dicom_view import parse_view
+from mammocast.cohort.splits import SPLIT_SPELLINGS, Split, given_splits
+from mammocast.exams.dicom.view import parse_view
 from mammocast.exams.exam import Exam, Identity, Laterality, View
+from mammocast.exams.image_table import LATERALITIES
+from mammocast.tables.cells import choices, dates, flags, is_missing, numbers, with_decimal_points
+from mammocast.tables.dialect import Dialect
+from mammocast.tables.ids import identifiers
+from mammocast.tables.matching import IDENTITY_COLUMNS
+from mammocast.tables.table import Table, column_key, read_table
 
 T = TypeVar("T")
 

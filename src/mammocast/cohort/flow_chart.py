@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from mammocast.cohort.detection_labels import ExamLabel, is_for_training
-from mammocast.cohort.images import Split
 from mammocast.cohort.labelling import Cohort, LabelledExam
 from mammocast.cohort.patients import Exclusion
+from mammocast.cohort.splits import Split
 
 
 def flow_chart(cohort: Cohort) -> str:

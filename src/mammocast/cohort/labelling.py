@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 from mammocast.cohort.detection_labels import DetectionOutcome, ExamLabel, detection_outcomes
 from mammocast.cohort.exam_list import ExamList, ListedExam
-from mammocast.cohort.images import Split
 from mammocast.cohort.patients import Exclusion, gather_patients
 from mammocast.cohort.registry import Registry
 from mammocast.cohort.risk_outcomes import RiskOutcome, risk_outcome
 from mammocast.cohort.rules import CohortRules, Negatives
-from mammocast.cohort.splits import chosen_splits
+from mammocast.cohort.splits import Split, chosen_splits
 from mammocast.errors import MammocastError
 
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mammocast.cohort.cells import choices, flags, numbers
-from mammocast.cohort.links import Numbers
 from mammocast.cohort.outcomes import Outcomes
 from mammocast.cohort.registry import BOTH_BREASTS, SIDES
-from mammocast.cohort.tables import Table, TableError, column_key
+from mammocast.tables.cells import choices, flags, numbers
+from mammocast.tables.links import Numbers
+from mammocast.tables.table import Table, TableError, column_key
 
 DAYS_PER_YEAR = 365.25
 # Mirai writes 100 for "never", and others write 99 or 999.

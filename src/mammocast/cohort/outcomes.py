@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from mammocast.cohort.cells import choices, dates
-from mammocast.cohort.dialect import PLAIN, Dialect
-from mammocast.cohort.images import LATERALITIES, Split
-from mammocast.cohort.links import Link
-from mammocast.cohort.matching import IDENTITY_COLUMNS, ExamIndex
-from mammocast.cohort.patient_ids import identifiers, with_ids_as_in
-from mammocast.cohort.splits import SPLIT_SPELLINGS, given_splits
-from mammocast.cohort.tables import Table, TableError, column_key, read_table
+from mammocast.cohort.splits import SPLIT_SPELLINGS, Split, given_splits
 from mammocast.exams.exam import Identity
+from mammocast.exams.image_table import LATERALITIES
+from mammocast.tables.cells import choices, dates
+from mammocast.tables.dialect import PLAIN, Dialect
+from mammocast.tables.ids import identifiers, with_ids_as_in
+from mammocast.tables.links import Link
+from mammocast.tables.matching import IDENTITY_COLUMNS, ExamIndex
+from mammocast.tables.table import Table, TableError, column_key, read_table
 
 TIME_COLUMNS = ("years_to_cancer", "years_to_last_followup", "days_to_cancer", "days_to_last_followup")
 OUTCOME_COLUMNS = ("cancer", *TIME_COLUMNS, "exam_label", "split_group", "laterality", "quadrant")

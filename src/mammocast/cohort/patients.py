@@ -10,9 +10,9 @@ from operator import attrgetter
 
 from mammocast.cohort.birads import KNOWN_CANCER
 from mammocast.cohort.exam_list import ListedExam
-from mammocast.cohort.images import Split
 from mammocast.cohort.months import months_after
 from mammocast.cohort.registry import Diagnosis, Record
+from mammocast.cohort.splits import Split
 
 # Neither paper has this rule. Without it, an exam between a biopsy's row in the registry and the
 # surgery's row would pass for a screen that found a new cancer.

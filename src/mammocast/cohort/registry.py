@@ -8,14 +8,14 @@ from datetime import date
 from enum import StrEnum
 from pathlib import Path
 
-from mammocast.cohort.cells import choices, dates, flags, is_missing, numbers, with_decimal_points
-from mammocast.cohort.dialect import Dialect
 from mammocast.cohort.exam_list import can_name_subgroup
-from mammocast.cohort.images import LATERALITIES
-from mammocast.cohort.matching import IDENTITY_COLUMNS
 from mammocast.cohort.months import months_after
-from mammocast.cohort.patient_ids import loose_spelling, with_ids_as_in
-from mammocast.cohort.tables import Table, TableError, column_key, read_table
+from mammocast.exams.image_table import LATERALITIES
+from mammocast.tables.cells import choices, dates, flags, is_missing, numbers, with_decimal_points
+from mammocast.tables.dialect import Dialect
+from mammocast.tables.ids import loose_spelling, with_ids_as_in
+from mammocast.tables.matching import IDENTITY_COLUMNS
+from mammocast.tables.table import Table, TableError, column_key, read_table
 
 BOTH_BREASTS = "B"
 TUMOUR_COLUMNS = ("laterality", "quadrant", "size_mm", "subtype")

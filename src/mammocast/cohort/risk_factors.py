@@ -8,11 +8,11 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal
 
-from mammocast.cohort.cells import choices, dates, flags, numbers
-from mammocast.cohort.dialect import PLAIN, Dialect
-from mammocast.cohort.matching import IDENTITY_COLUMNS, ExamIndex
-from mammocast.cohort.tables import Table, TableError, column_key, read_table
 from mammocast.exams.exam import Identity
+from mammocast.tables.cells import choices, dates, flags, numbers
+from mammocast.tables.dialect import PLAIN, Dialect
+from mammocast.tables.matching import IDENTITY_COLUMNS, ExamIndex
+from mammocast.tables.table import Table, TableError, column_key, read_table
 
 POUNDS_PER_KG = 2.20462262
 CM_PER_INCH = 2.54

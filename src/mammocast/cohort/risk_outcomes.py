@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from mammocast.cohort.birads import NEGATIVE
 from mammocast.cohort.detection_labels import is_for_training
 from mammocast.cohort.exam_list import STANDARD_VIEWS
-from mammocast.cohort.images import Split
 from mammocast.cohort.months import whole_years
 from mammocast.cohort.patients import Exclusion, Patient, Visit
 from mammocast.cohort.rules import CohortRules
-
-HORIZON_YEARS = 5
+from mammocast.cohort.splits import Split
+from mammocast.stats.risk_labels import HORIZON_YEARS
 
 
 @dataclass(frozen=True, slots=True)

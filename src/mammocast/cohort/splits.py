@@ -4,11 +4,22 @@ import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
+from enum import StrEnum
 
-from mammocast.cohort.images import SPLITS, Split
-from mammocast.cohort.tables import TableError
+from mammocast.tables.table import TableError
 
-SPLIT_SPELLINGS = SPLITS | {"training": Split.TRAIN, "development": Split.DEV, "testing": Split.TEST}
+
+class Split(StrEnum):
+    TRAIN = "train"
+    DEV = "dev"
+    TEST = "test"
+
+
+SPLIT_SPELLINGS = {
+    **dict.fromkeys(("train", "training"), Split.TRAIN),
+    **dict.fromkeys(("dev", "development", "val", "validation"), Split.DEV),
+    **dict.fromkeys(("test", "testing"), Split.TEST),
+}
 
 
 def given_splits(rows: Iterable[tuple[str, Split | None]]) -> dict[str, Split]:

@@ -1,62 +1,45 @@
-"""Scoring one preprocessed picture with several networks, each in both horizontal flips."""
+"""All of a detector's networks, by role, and how a model folder stores them."""
 
-from collections.abc import Callable, Sequence
-from itertools import product
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
-import torch
-from torch import Tensor
-from torchvision.ops import clip_boxes_to_image, nms
+from torch import nn
 
-from mammocast.detection.network import RetinaNet, mirrored_anchors
-from mammocast.detection.passes import Pass
-from mammocast.detection.preprocessing import as_batch
-from mammocast.exams.breast import Brightness
-from mammocast.nn.engine import Engine
-
-SAME_LESION_IOU = 0.2
-MAX_BOXES = 20
-_CANDIDATE_ANCHORS = 1000
+from mammocast.detection.network import RetinaNet
+from mammocast.detection.settings import Architecture, Assembly, Role
+from mammocast.exams.exam import Image, Kind
+from mammocast.models.card import ModelCard
+from mammocast.models.folder import parse_settings
+from mammocast.nn.weights import load_weights
 
 
-class Boxes(NamedTuple):
-    """The best first."""
+def role_for(image: Image) -> Role:
+    if image.frames > 1:
+        return Role.THREE_D
+    return Role.SYNTHETIC if image.kind == Kind.SYNTHETIC else Role.TWO_D
 
-    corners: Tensor
-    scores: Tensor
 
+class Ensemble(nn.ModuleDict):
+    def __init__(self, assembly: Assembly, networks: Mapping[str, RetinaNet]) -> None:
+        super().__init__(networks)
+        self.assembly = assembly
 
-@torch.inference_mode()
-def find_boxes(
-    networks: Sequence[RetinaNet],
-    picture: Brightness,
-    engine: Engine,
-    *,
-    both_flips: bool = True,
-    is_wanted: Callable[[Tensor], Tensor] = lambda scores: scores >= 0,
-) -> Boxes:
-    """Each anchor's scores and boxes are averaged. The best box is given even if its score is not wanted.
+    @classmethod
+    def of(
+        cls, architecture: Architecture, roles: Mapping[Role, Sequence[RetinaNet]], msp_threshold: float
+    ) -> "Ensemble":
+        names = {role: tuple(f"{role}-{at + 1}" for at in range(len(roles[role]))) for role in roles}
+        networks = {name: roles[role][at] for role in roles for at, name in enumerate(names[role])}
+        return cls(Assembly(network=architecture, roles=names, msp_threshold=msp_threshold), networks)
 
-    As in the paper, the picture's score is the mean of each pass's own maximum. Passes peak on neighbouring
-    anchors, so the averaged scores are scaled until the best box carries it.
-    """
-    plain = as_batch([picture])
-    rows, columns = plain.shape[2:]
-    batches = engine.batches([plain, plain.flip(3)] if both_flips else [plain])
-    passes = list(engine.each(lambda pair: Pass(pair[0], pair[1], engine), product(networks, batches)))
-    # For each network and flip, the number that each of the plain picture's anchors has there.
-    mirrored = mirrored_anchors(rows, columns).to(engine.device)
-    orders = torch.stack([mirrored[mirrored], mirrored][: 1 + both_flips]).repeat(len(networks), 1)
-    all_scores = torch.cat([one.scores for one in passes]).take_along_dim(orders, dim=1)
-    scores, best = all_scores.mean(dim=0).topk(min(_CANDIDATE_ANCHORS, all_scores.shape[1]))
-    scores = scores / scores[0].clamp(min=1e-30) * all_scores.amax(dim=1).mean()
-    count = max(int(is_wanted(scores.cpu()).sum()), 1)
+    @classmethod
+    def load(cls, folder: Path, card: ModelCard) -> "Ensemble":
+        assembly = parse_settings(Assembly, card.architecture, folder)
+        names = [name for members in assembly.roles.values() for name in members]
+        ensemble = cls(assembly, {name: RetinaNet(assembly.network) for name in names})
+        load_weights(ensemble, folder, card)
+        return ensemble
 
-    asked = zip(passes, orders[:, best[:count]].chunk(len(passes)), strict=True)
-    all_boxes = torch.cat(list(engine.each(lambda pair: pair[0].boxes(pair[1]), asked)))
-    if both_flips:
-        x0, y0, x1, y1 = all_boxes[1::2].unbind(-1)
-        all_boxes[1::2] = torch.stack([columns - x1, y0, columns - x0, y1], dim=-1)
-    boxes = clip_boxes_to_image(all_boxes.mean(dim=0), picture.shape)
-    kept = nms(boxes, scores[:count], SAME_LESION_IOU)[:MAX_BOXES]
-    return Boxes(boxes[kept].cpu(), scores[kept].cpu())
+    def members(self, role: Role) -> list[RetinaNet]:
+        roles = self.assembly.roles
+        return [self[name] for name in roles.get(role, roles[Role.TWO_D])]  # type: ignore[misc]

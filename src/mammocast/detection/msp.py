@@ -10,14 +10,14 @@ import torch
 from numpy.typing import NDArray
 from torchvision.ops import nms
 
-from mammocast.detection.ensemble import SAME_LESION_IOU, Boxes, find_boxes
 from mammocast.detection.network import RetinaNet
 from mammocast.detection.preprocessing import Crop
-from mammocast.exams.breast import Brightness
-from mammocast.exams.frame import Frame
+from mammocast.detection.search import SAME_LESION_IOU, Boxes, find_boxes
+from mammocast.exams.pixels.breast import Brightness
+from mammocast.exams.pixels.frame import Frame
 from mammocast.exams.reading import read_frames
 from mammocast.exams.results import Box
-from mammocast.nn.engine import Engine
+from mammocast.nn.inference.engine import Engine
 
 SENSITIVITY = 0.99
 

@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 
 from mammocast.detection.network import ANCHORS_A_CELL, BOX_CODER, MALIGNANT, RetinaNet
-from mammocast.errors import UnusableImageError
-from mammocast.nn.engine import Engine, Maps, dense
+from mammocast.exams.errors import UnusableImageError
+from mammocast.models.codes import RefusalCode
+from mammocast.nn.inference.engine import Engine, Maps, dense
 from mammocast.nn.resnet import ResNet
 
 
@@ -48,5 +49,5 @@ def _by_anchor(maps: Maps) -> Tensor:
 
 def _finite(values: Tensor) -> Tensor:
     if not values.isfinite().all():
-        raise UnusableImageError("the detector gave no finite score")
+        raise UnusableImageError(RefusalCode.NOT_FINITE, "the detector gave no finite score")
     return values

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mammocast.detection.settings import Preprocessing
-from mammocast.exams.breast import Brightness, resized
-from mammocast.exams.mammogram import Mammogram
+from mammocast.exams.pixels.breast import Brightness, resized
+from mammocast.exams.pixels.mammogram import Mammogram
 from mammocast.exams.results import Box
 
 # A strip that is far wider than high would otherwise be enlarged without bound.
@@ -61,9 +61,8 @@ class Crop:
         upright = np.array(self.mammogram.orientation.box_to_upright(stored))
         return Box(*(upright * self._scale - self._offset).tolist())
 
-    def box_to_stored(self, box: Box) -> Box:
-        upright = (np.array(box) + self._offset) / self._scale
-        return self.mammogram.orientation.box_to_stored(Box(*upright.tolist()))
+    def box_to_upright(self, box: Box) -> Box:
+        return Box(*((np.array(box) + self._offset) / self._scale).tolist())
 
     @property
     def _scale(self) -> NDArray[np.float64]:

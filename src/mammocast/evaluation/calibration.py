@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mammocast.cohort.scores import NO_YEAR
+from mammocast.evaluation.inputs.scores import NO_YEAR
 from mammocast.evaluation.models import Model
 from mammocast.evaluation.results import (
     Block,

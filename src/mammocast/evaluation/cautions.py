@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from mammocast.cohort.images import Split
+from mammocast.cohort.splits import Split
 from mammocast.evaluation.readers import MEAN_READER
 from mammocast.evaluation.results import EVERYONE, Metric
 from mammocast.evaluation.study import Study

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from mammocast.cohort.findings import ScoredImage
 from mammocast.evaluation.calibration import calibration_section
 from mammocast.evaluation.discrimination import (
     data_set_section,
@@ -14,6 +13,7 @@ from mammocast.evaluation.discrimination import (
     roc_plot,
     roc_series,
 )
+from mammocast.evaluation.inputs.findings import ScoredImage
 from mammocast.evaluation.lesions import lesion_section
 from mammocast.evaluation.localisation import placed_cancers
 from mammocast.evaluation.models import Model

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from mammocast.cohort.cells import choices, numbers
-from mammocast.cohort.dialect import Dialect
 from mammocast.cohort.outcomes import Outcomes
 from mammocast.cohort.risk_factors import Race, RiskFactorTable
 from mammocast.errors import MammocastError
@@ -18,6 +16,8 @@ from mammocast.stats.estimate import InvalidInputError
 from mammocast.stats.gail import Woman, gail_risks
 from mammocast.stats.gail_constants import Group
 from mammocast.stats.risk_labels import HORIZON_YEARS
+from mammocast.tables.cells import choices, numbers
+from mammocast.tables.dialect import Dialect
 
 GAIL = "gail"
 USUAL_THRESHOLD = 0.0167

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from mammocast.cohort.boxes import Lesion
-from mammocast.cohort.findings import ScoredImage
-from mammocast.cohort.images import Pathology
+from mammocast.cohort.pathology import Pathology
+from mammocast.datasets.boxes import Lesion
+from mammocast.evaluation.inputs.findings import ScoredImage
 from mammocast.evaluation.results import Block, Figure, Metric, Plot, Row, Section, Series, Table, noted
 from mammocast.evaluation.sample import Sample, attempt
 from mammocast.evaluation.study import Study

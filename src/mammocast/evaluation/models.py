@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mammocast.cohort.cells import choices
-from mammocast.cohort.images import LATERALITIES
-from mammocast.cohort.links import Link
 from mammocast.cohort.outcome_columns import QUADRANT_SPELLINGS
 from mammocast.cohort.outcomes import Outcomes
-from mammocast.cohort.scores import (
+from mammocast.errors import MammocastError
+from mammocast.evaluation.inputs.scores import (
     BREAST_COLUMNS,
     NO_YEAR,
     OWN_MODEL,
@@ -22,11 +20,16 @@ from mammocast.cohort.scores import (
     recognised_scores,
     score_values,
 )
-from mammocast.errors import MammocastError
 from mammocast.evaluation.options import Options
-from mammocast.nn.card import HIGH_RISK, HIGH_RISK_WITH_FACTORS, SUSPICIOUS, ModelCard
+from mammocast.exams.codes import ExamCode
+from mammocast.exams.image_table import LATERALITIES
+from mammocast.exams.old_results import old_note_codes
+from mammocast.models.card import HIGH_RISK, HIGH_RISK_WITH_FACTORS, SUSPICIOUS, ModelCard
+from mammocast.models.codes import ModelCode
 from mammocast.stats.arrays import Flags, Floats
 from mammocast.stats.risk_labels import HORIZON_YEARS
+from mammocast.tables.cells import choices
+from mammocast.tables.links import Link
 
 _SAME_NAME = "Keep one row or, for two models, give each its own file or column."
 
@@ -39,9 +42,14 @@ class ScoreSource:
     link: Link
     card: ModelCard | None = None
 
-    def says(self, words: str) -> Flags:
-        """The exams whose notes hold these words."""
-        found = np.array([words in cell for cell in self.link.table.text("notes")])
+    def has_note(self, code: str) -> Flags:
+        """The exams that have a note with this code."""
+        table = self.link.table
+        if "note_codes" in table:
+            codes = table.parse("note_codes", lambda cell: code in cell.split(" | "))
+        else:
+            codes = table.parse("notes", lambda cell: code in old_note_codes(cell).split(" | "))
+        found = np.array([*map(bool, codes)])
         return self.link.only(found[self.link.rows]).has_row
 
 
@@ -89,17 +97,17 @@ class Model:
             )
         return ""
 
-    def says(self, words: str) -> Flags:
+    def has_note(self, code: str) -> Flags:
         nothing = np.zeros(len(self.at()), bool)
-        return np.asarray(np.any([nothing, *(source.says(words) for source in self.sources)], axis=0))
+        return np.asarray(np.any([nothing, *(source.has_note(code) for source in self.sources)], axis=0))
 
     @property
     def is_phantom(self) -> Flags:
-        return self.says("phantom exam")
+        return self.has_note(ExamCode.PHANTOM)
 
     @property
     def has_risk_factors(self) -> Flags:
-        return self.says("risk factors given")
+        return self.has_note(ModelCode.FACTORS_GIVEN)
 
     def marks(self) -> tuple[list[str | None], list[str | None]]:
         """The side and quadrant of each exam's best finding. Breasts with equal scores give no side."""

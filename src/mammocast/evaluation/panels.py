@@ -5,15 +5,15 @@ from statistics import fmean
 
 import numpy as np
 
-from mammocast.cohort.matching import IDENTITY_COLUMNS
-from mammocast.cohort.readings import Readings
 from mammocast.evaluation.discrimination import roc_plot, roc_series
+from mammocast.evaluation.inputs.readings import Readings
 from mammocast.evaluation.results import Block, Figure, Listing, Row, Section, Series, Table, identity_cells
 from mammocast.evaluation.sample import attempt
 from mammocast.evaluation.study import Study
 from mammocast.stats.arrays import ROUNDING
 from mammocast.stats.discrepancies import discrepancies
 from mammocast.stats.panels import Panel, simulated_panels
+from mammocast.tables.matching import IDENTITY_COLUMNS
 
 _SIZE_BANDS = {
     "2 readers": range(2, 3),

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mammocast.cohort.readings import Readings
 from mammocast.evaluation.discrimination import curve_series, rate_point, roc_plot, roc_series, versus
+from mammocast.evaluation.inputs.readings import Readings
 from mammocast.evaluation.localisation import PlacedCancers, placed_cancers
 from mammocast.evaluation.panels import discrepancy_section, panel_section
 from mammocast.evaluation.results import Block, Figure, Metric, Row, Section, Series, Style, Table

@@ -1,6 +1,5 @@
 """A model's card, with its calibration and operating points fitted again on local outcomes."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ from mammocast.evaluation.high_risk import comparator, describe_cohort, five_yea
 from mammocast.evaluation.models import Model
 from mammocast.evaluation.sample import Sample, attempt
 from mammocast.evaluation.study import Study
-from mammocast.nn.card import (
+from mammocast.models.card import (
     ENOUGH_CANCERS,
     HIGH_RISK,
     HIGH_RISK_WITH_FACTORS,
@@ -21,6 +20,8 @@ from mammocast.nn.card import (
     ModelCard,
     OperatingPoint,
 )
+from mammocast.models.codes import LimitationCode
+from mammocast.notes import Note
 from mammocast.stats.arrays import Floats
 from mammocast.stats.bootstrap import interval
 from mammocast.stats.logistic_lines import undo_lines
@@ -32,7 +33,7 @@ from mammocast.stats.roc import auc_statistic, roc_curve
 FEWEST_CANCERS = 5
 _ROUNDING_IN_FILES = 1e-3
 _MOST_RAISED_SHARE = 0.05
-_OUTDATED_LIMITATION = re.compile(r"calibrat|operating point", re.I)
+_REPLACED_LIMITATIONS = (LimitationCode.CALIBRATION, LimitationCode.THRESHOLD)
 
 
 def refitted_card(
@@ -78,8 +79,8 @@ def refitted_card(
             *_accuracy(study, new, f"{'phantom ' * phantoms}data that calibrated {name}, not a test"),
         ),
         "limitations": (
-            *(one for one in card.limitations if not _OUTDATED_LIMITATION.search(one)),
-            *cautions,
+            *(one for one in card.limitations if one.code not in _REPLACED_LIMITATIONS),
+            *(Note(LimitationCode.CALIBRATION, caution) for caution in cautions),
         ),
         # Numbers for real patients must not rest on phantoms.
         "trained_on_phantoms": card.trained_on_phantoms or phantoms,

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mammocast.cohort.matching import IDENTITY_COLUMNS
 from mammocast.evaluation.results import (
     Block,
     Figure,
@@ -22,6 +21,7 @@ from mammocast.evaluation.sample import Sample, attempt
 from mammocast.evaluation.study import Study
 from mammocast.evaluation.subgroups import NOT_RECORDED, Grouping, grouping_by, groupings
 from mammocast.stats.arrays import Floats, Integers
+from mammocast.tables.matching import IDENTITY_COLUMNS
 
 MOST_VECTORS = 5000  # as in the paper's figure
 _FEWEST_PATIENTS_OF_A_DEVICE = 10

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from mammocast.cohort.matching import IDENTITY_COLUMNS
-from mammocast.exams.exam import Identity
-from mammocast.nn.card import ModelCard
+from mammocast.models.card import ModelCard
 from mammocast.stats.arrays import Floats
+from mammocast.tables.ids import ExamIds
+from mammocast.tables.matching import IDENTITY_COLUMNS
 
 EVERYONE = "all"
 
@@ -111,7 +111,7 @@ class Section:
 class LeftOut:
     """An exam of `table` that is in no statistic. `cancer` is None where its outcome is not known."""
 
-    exam: Identity
+    exam: ExamIds
     table: str
     reason: str
     detail: str = ""
@@ -154,5 +154,5 @@ def noted(metric: Metric, note: str) -> Metric:
     return replace(metric, notes=(*metric.notes, note)) if note else metric
 
 
-def identity_cells(exam: Identity) -> list[object]:
+def identity_cells(exam: ExamIds) -> list[object]:
     return [getattr(exam, name) for name in IDENTITY_COLUMNS]

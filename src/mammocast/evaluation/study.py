@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mammocast.cohort.images import Split
-from mammocast.cohort.links import Link
 from mammocast.cohort.outcome_columns import cancer_labels, times
 from mammocast.cohort.outcomes import Outcomes, find_column
-from mammocast.cohort.readings import Readings
-from mammocast.cohort.splits import SPLIT_SPELLINGS
+from mammocast.cohort.splits import SPLIT_SPELLINGS, Split
 from mammocast.errors import MammocastError
+from mammocast.evaluation.inputs.readings import Readings
 from mammocast.evaluation.models import Model
 from mammocast.evaluation.options import Options
 from mammocast.evaluation.results import LeftOut, Row, Table
@@ -20,6 +18,7 @@ from mammocast.evaluation.sample import FEW_CANCERS, Sample
 from mammocast.stats.arrays import Flags, Floats
 from mammocast.stats.follow_up import FollowUp
 from mammocast.stats.risk_labels import HORIZON_YEARS, RiskLabels, risk_labels
+from mammocast.tables.links import Link
 
 _UNJOINED, _UNSCORED, _UNREAD = "no row in the scores of", "no score from", "no reading"
 _NO_OUTCOME = "no outcome for this analysis"

@@ -8,18 +8,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from mammocast.cohort.cells import is_missing, numbers, with_decimal_points
 from mammocast.cohort.exam_list import can_name_subgroup
-from mammocast.cohort.matching import IDENTITY_COLUMNS
 from mammocast.cohort.outcomes import OUTCOME_COLUMNS, find_column
-from mammocast.cohort.readings import READING_COLUMNS
-from mammocast.cohort.scores import matching_columns
-from mammocast.cohort.tables import TableError, column_key
 from mammocast.errors import MammocastError
+from mammocast.evaluation.inputs.readings import READING_COLUMNS
+from mammocast.evaluation.inputs.scores import matching_columns
 from mammocast.evaluation.results import Block, Figure, Metric, Plot, Row, Section, Series, Table
 from mammocast.evaluation.sample import Sample
 from mammocast.evaluation.study import Study
 from mammocast.stats.tumour_size import US_SCREENING
+from mammocast.tables.cells import is_missing, numbers, with_decimal_points
+from mammocast.tables.matching import IDENTITY_COLUMNS
+from mammocast.tables.table import TableError, column_key
 
 NOT_RECORDED = "not recorded"
 _MOST_LEVELS_UNASKED, _MOST_LEVELS, _MOST_COLUMNS_UNASKED = 8, 50, 10

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 
-from mammocast.errors import DamagedImageError
+from mammocast.exams.codes import FileCode
 from mammocast.exams.source import Source
+from mammocast.notes import Note
 
 # `mammocast phantom` marks its files with this private block, which no real exam has.
 PHANTOM_GROUP = 0x0009
@@ -99,9 +100,11 @@ class Image:
     is_phantom: bool = False
     manufacturer: str = ""
     device: str = ""
+    station: str = ""
+    software_version: str = ""
     series_description: str = ""
     patient_orientation: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @property
     def label(self) -> str:
@@ -113,19 +116,19 @@ class Skipped:
     """A file that is not scored. A mammogram keeps its exam and side where they could be read."""
 
     source: Source
-    reason: str
+    reason: Note
     identity: Identity | None = None
     laterality: Laterality | None = None
 
     @property
     def is_damaged(self) -> bool:
-        return self.reason.startswith(DamagedImageError.PREFIX)
+        return self.reason.code == FileCode.DAMAGED
 
     def sort_key(self) -> tuple[str, str]:
         return self.source.name, self.reason
 
     @classmethod
-    def from_image(cls, image: Image, reason: str) -> "Skipped":
+    def from_image(cls, image: Image, reason: Note) -> "Skipped":
         return cls(image.source, reason, image.identity, image.laterality)
 
 

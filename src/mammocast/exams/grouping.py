@@ -7,7 +7,9 @@ from datetime import date
 from itertools import groupby
 from operator import itemgetter
 
+from mammocast.exams.codes import FileCode
 from mammocast.exams.exam import Archive, Exam, Identity, Image, Skipped
+from mammocast.notes import Note
 from mammocast.spool import Spool, sorted_on_disk
 
 
@@ -38,7 +40,9 @@ def group_exams(files: Iterable[Image | Skipped]) -> Archive:
         members = [file for _, file in keyed]
         if count := shared_studies.get(exam_id):
             reason = f"its study holds {count} different patient ids; correct them and score again"
-            skipped.extend(Skipped(file.source, reason) for file in members)
+            skipped.extend(
+                Skipped(file.source, Note(FileCode.CONFLICTING_PATIENTS, reason)) for file in members
+            )
             continue
         images, copies = _without_copies([file for file in members if isinstance(file, Image)])
         left_out = sorted(
@@ -69,7 +73,8 @@ def _without_copies(images: list[Image]) -> tuple[tuple[Image, ...], list[Skippe
             # A lossless copy is best, and a copy that was cut short is smaller than its twin.
             same.sort(key=lambda image: (image.is_lossy, -image.source.size_bytes(), image.source))
         kept.append(same[0])
-        copies += [Skipped.from_image(image, f"a copy of {same[0].source.name}") for image in same[1:]]
+        reason = Note(FileCode.COPY, f"a copy of {same[0].source.name}")
+        copies += [Skipped.from_image(image, reason) for image in same[1:]]
     return tuple(kept), copies
 
 

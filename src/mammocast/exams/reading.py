@@ -5,17 +5,18 @@ from contextlib import contextmanager
 
 from pydicom import Dataset
 
-from mammocast.errors import DamagedImageError, UnusableImageError
-from mammocast.exams.dicom_header import describe_dicom
-from mammocast.exams.dicom_pixels import decode_dicom
-from mammocast.exams.dicom_tags import SIGNATURE_BYTES, is_dicom, read_header
+from mammocast.exams.codes import FileCode
+from mammocast.exams.dicom.header import describe_dicom
+from mammocast.exams.dicom.pixels import decode_dicom
+from mammocast.exams.dicom.tags import SIGNATURE_BYTES, is_dicom, read_header
+from mammocast.exams.errors import DamagedImageError, UnusableImageError
 from mammocast.exams.exam import Image, Skipped, Stated
-from mammocast.exams.frame import Frame, FrameFilter
-from mammocast.exams.pictures import decode_picture, describe_picture, is_picture
+from mammocast.exams.picture_files import decode_picture, describe_picture, is_picture
+from mammocast.exams.pixels.frame import Frame, FrameFilter
 from mammocast.exams.source import Source
+from mammocast.tables.suffixes import TABLE_SUFFIXES
 
 MAX_FILE_BYTES = 8 * 2**30
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet")
 _NOTHING_STATED = Stated()
 
 
@@ -25,7 +26,7 @@ def describe(source: Source, stated: Stated = _NOTHING_STATED) -> Image | Skippe
         with _failures_as_reasons():
             return _describe(source, stated)
     except UnusableImageError as error:
-        return Skipped(source, str(error), stated.identity, stated.laterality)
+        return Skipped(source, error.reason, stated.identity, stated.laterality)
 
 
 def read_frames(image: Image, wanted: FrameFilter = lambda _number, _depth: True) -> Iterator[Frame]:
@@ -41,9 +42,13 @@ def read_dicom_header(source: Source) -> Dataset:
 
 def _describe(source: Source, stated: Stated) -> Image | Skipped:
     if source.path.exists() and not source.path.is_file():
-        raise UnusableImageError("a folder that cannot be listed, or not an ordinary file")
+        raise UnusableImageError(
+            FileCode.NOT_AN_IMAGE, "a folder that cannot be listed, or not an ordinary file"
+        )
     if source.size_bytes() > MAX_FILE_BYTES:
-        raise UnusableImageError(f"larger than the limit of {MAX_FILE_BYTES // 2**30} GiB")
+        raise UnusableImageError(
+            FileCode.OVER_LIMIT, f"larger than the limit of {MAX_FILE_BYTES // 2**30} GiB"
+        )
     with source.open() as file:
         start = file.read(SIGNATURE_BYTES)
         file.seek(0)
@@ -54,14 +59,16 @@ def _describe(source: Source, stated: Stated) -> Image | Skipped:
     name = source.name.lower()
     if name.endswith(".zip"):
         if source.member:
-            raise UnusableImageError("a zip inside a zip; unpack it")
+            raise UnusableImageError(FileCode.UNSUPPORTED, "a zip inside a zip; unpack it")
         raise DamagedImageError("the zip cannot be opened")
     if name.endswith(TABLE_SUFFIXES):
-        raise UnusableImageError("not an image; if it is an image table, give it as an input itself")
+        raise UnusableImageError(
+            FileCode.NOT_AN_IMAGE, "not an image; if it is an image table, give it as an input itself"
+        )
     is_finder_metadata = "__macosx/" in name or "/._" in name
     if not start or (name.endswith(".dcm") and not is_finder_metadata):
         raise DamagedImageError("no DICOM header" if start else "the file is empty")
-    raise UnusableImageError("not a DICOM or picture file")
+    raise UnusableImageError(FileCode.NOT_AN_IMAGE, "not a DICOM or picture file")
 
 
 @contextmanager

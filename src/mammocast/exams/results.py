@@ -1,6 +1,6 @@
 """What scoring gives: findings, image scores, risks and exam results."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mammocast.exams.exam import Identity, Image, Skipped
+from mammocast.notes import Note
 
 
 class Box(NamedTuple):
@@ -78,20 +79,99 @@ class Risk:
     priors: tuple[Identity, ...]
 
 
+class ModelId(NamedTuple):
+    """Which model made a number. Two models with one `fingerprint` give the same scores."""
+
+    task: str
+    name: str
+    fingerprint: str
+
+    def __str__(self) -> str:
+        return f"{self.task}: {self.name} {self.fingerprint}"
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    """What one model made of an exam.
+
+    Attributes:
+        model: The model's task, name and fingerprint.
+        values: Its numbers, by their column in `exam_scores.csv`. What could not be computed is left out.
+        is_positive: Whether the exam reaches the model's threshold. None without a number or a threshold.
+        images: The images that it used.
+        gap: Why it gave no number for the exam as a whole, if it gave none.
+        notes: What else the reader of its numbers should know.
+        risk: A risk model's risks, with their explanation.
+    """
+
+    model: ModelId
+    values: Mapping[str, float] = field(default_factory=dict, hash=False)
+    is_positive: bool | None = None
+    images: tuple[ImageResult, ...] = ()
+    gap: Note | None = None
+    notes: tuple[Note, ...] = ()
+    risk: Risk | None = None
+
+
+class Equipment(NamedTuple):
+    """The machine that made an exam. Where its images disagree, the values are joined by " | "."""
+
+    manufacturer: str = ""
+    device: str = ""
+    station: str = ""
+    software_version: str = ""
+
+    @classmethod
+    def of(cls, images: Sequence[Image]) -> "Equipment":
+        values = ({getattr(image, name) for image in images} - {""} for name in cls._fields)
+        return cls(*(" | ".join(sorted(distinct)) for distinct in values))
+
+
 @dataclass(frozen=True, slots=True)
 class ExamResult:
-    """What could not be computed is None, with the reason in `notes`."""
+    """All that is known of an exam after scoring. What could not be computed is None, and `notes` say why.
+
+    Attributes:
+        identity: The patient's and the exam's identifiers.
+        assessments: What each model made of the exam, in the order of the models.
+        images: The images that any model used, with the first detector's scores and findings.
+        skipped: The exam's other files, each with its reason.
+        notes: The notes of the exam and of all its models.
+        equipment: The machine that made the images.
+    """
 
     identity: Identity
-    detection_score: float | None
-    left_score: float | None
-    right_score: float | None
-    risk: Risk | None
+    assessments: tuple[Assessment, ...]
     images: tuple[ImageResult, ...]
-    skipped: tuple[Skipped, ...]
-    notes: tuple[str, ...]
+    skipped: tuple[Skipped, ...] = ()
+    notes: tuple[Note, ...] = ()
+    equipment: Equipment = field(default_factory=Equipment)
+
+    def assessment(self, task: str) -> Assessment | None:
+        """The assessment by the task's first model, whose numbers fill the usual columns."""
+        return next((one for one in self.assessments if one.model.task == task), None)
+
+    @property
+    def detection_score(self) -> float | None:
+        """The score of the more suspicious breast."""
+        return self._detection_value("detection_score")
+
+    @property
+    def left_score(self) -> float | None:
+        return self._detection_value("left_score")
+
+    @property
+    def right_score(self) -> float | None:
+        return self._detection_value("right_score")
+
+    @property
+    def risk(self) -> Risk | None:
+        return found.risk if (found := self.assessment("risk")) else None
 
     @property
     def views_scored(self) -> int:
         """How many of the four standard views were used."""
         return len({result.image.label for result in self.images})
+
+    def _detection_value(self, column: str) -> float | None:
+        return found.values.get(column) if (found := self.assessment("detection")) else None

@@ -1,1 +1,1 @@
-"""What both models share: model folders, devices, the backbone and the training loop."""
+"""What the networks share: the ResNet, loading weights, training and inference."""

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mammocast.cohort.images import Pathology
+from mammocast.cohort.pathology import Pathology
 from mammocast.exams.exam import Laterality, View
-from mammocast.exams.orientation import Orientation
+from mammocast.exams.pixels.orientation import Orientation
 from mammocast.exams.results import Box
 from mammocast.files import atomic_path, require_new_folder, write_csv
 from mammocast.phantom.breast import Anatomy, render_view

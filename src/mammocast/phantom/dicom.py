@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset, FileMetaDataset, uid
 
-from mammocast.exams.dicom_tags import new_item
-from mammocast.exams.dicom_view import STANDARD_VIEW_CODES
+from mammocast.exams.dicom.tags import new_item
+from mammocast.exams.dicom.view import STANDARD_VIEW_CODES
 from mammocast.exams.exam import PHANTOM_CREATOR, PHANTOM_GROUP, Laterality, View
 from mammocast.phantom.breast import DETECTOR_HEIGHT_MM
 from mammocast.phantom.texture import Field

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mammocast.cohort.boxes import LesionType
-from mammocast.cohort.images import Pathology
+from mammocast.cohort.pathology import Pathology
+from mammocast.datasets.boxes import LesionType
 from mammocast.exams.results import Box
 from mammocast.phantom.texture import Field, ramp
 

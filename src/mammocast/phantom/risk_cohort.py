@@ -18,9 +18,10 @@ from mammocast.phantom.dicom import Study, as_mammogram, stored_values
 from mammocast.phantom.hazard import Patient
 from mammocast.phantom.texture import Field
 from mammocast.progress import Progress, silent
+from mammocast.stats.risk_labels import HORIZON_YEARS
 
 _OLD_DEVICE, _NEW_DEVICE = "Phantom", "Phantom II"
-_YEARS = range(1, 6)
+_YEARS = range(1, HORIZON_YEARS + 1)
 _EXAM = ("patient_id", "exam_id")
 _HEADERS = {
     "images": (*_EXAM, "laterality", "view", "file_path"),

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import PIL.Image
 
-from mammocast.errors import UnusableImageError
-from mammocast.exams.breast import resized
+from mammocast.exams.errors import UnusableImageError
 from mammocast.exams.exam import Image, Laterality
-from mammocast.exams.frame import Frame
-from mammocast.exams.greyscale import Greyscale
-from mammocast.exams.mammogram import Mammogram
+from mammocast.exams.pixels.breast import resized
+from mammocast.exams.pixels.frame import Frame
+from mammocast.exams.pixels.greyscale import Greyscale
+from mammocast.exams.pixels.mammogram import Mammogram
 from mammocast.exams.results import Box, ExamResult, Finding, ImageResult, RiskView
 
 _MAX_SIDE_PIXELS = 2048

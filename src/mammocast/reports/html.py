@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from mammocast.exams.codes import FileCode
 from mammocast.exams.exam import Identity, Skipped
+from mammocast.exams.result_files import INDEX_PAGE, PAGES_FOLDER
 from mammocast.exams.results import ExamResult
 from mammocast.files import atomic_path
-from mammocast.nn.card import ModelCard
+from mammocast.models.card import ModelCard
 from mammocast.reports.hanging import Hanging, HungImage
 from mammocast.reports.pages import environment
 
-INDEX_PAGE = "report.html"
-PAGES_FOLDER = "report_pages"
 EXAM_PAGE = "index.html"
 _MAX_LISTED = 500
 
@@ -63,7 +63,7 @@ def index_page(
         return ([*row[:-1], notes.setdefault(row[-1], len(notes))] for row in rows)
 
     # Copies each name their twin, so they are counted together.
-    reasons = Counter("a copy" if file.reason.startswith("a copy of") else file.reason for file in skipped)
+    reasons = Counter("a copy" if file.reason.code == FileCode.COPY else file.reason for file in skipped)
     return (
         environment()
         .get_template("index.html")
@@ -98,7 +98,7 @@ def write_index(
 
 
 def _models(cards: Sequence[ModelCard]) -> dict[str, Any]:
-    by_task = {card.task: card for card in cards}
+    by_task = {card.task: card for card in reversed(cards)}  # the first model of each task
     return {"cards": cards, "detector": by_task.get("detection"), "risk_model": by_task.get("risk")}
 
 

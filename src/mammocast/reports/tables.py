@@ -5,87 +5,141 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.lib import format as npy
 
 from mammocast.exams.exam import STANDARD_LABELS, Skipped
-from mammocast.exams.results import Box, ExamResult
+from mammocast.exams.result_files import (
+    EXAM_SCORES,
+    FINDINGS,
+    IMAGE_SCORES,
+    PARTIAL_SCORES,
+    RISK_EXPLANATIONS,
+    SKIPPED,
+    VECTORS,
+)
+from mammocast.exams.results import Box, Equipment, ExamResult, ModelId
 from mammocast.files import atomic_path, write_csv, write_rows
+from mammocast.models.card import ModelCard
+from mammocast.models.tasks import TASKS, Task
 from mammocast.spool import Spool
 
-EXAM_SCORES = "exam_scores.csv"
-PARTIAL_SCORES = "exam_scores_so_far.csv"
-IMAGE_SCORES = "image_scores.csv"
-FINDINGS = "findings.csv"
-SKIPPED = "skipped.csv"
-RISK_EXPLANATIONS = "risk_explanations.csv"
-VECTORS = "vectors.npz"
-DICOM_FOLDER = "dicom_results"
-RISK_COLUMNS = tuple(f"risk_{year}y" for year in range(1, 6))
+Row = dict[str, object]
+
+# Of `exam_scores.csv`. The columns of a task's further models follow them.
 EXAM_COLUMNS = (
     *("patient_id", "exam_id", "accession_number", "exam_date", "views_scored"),
-    *("detection_score", "left_score", "right_score", *RISK_COLUMNS, "notes"),
+    *(column for task in TASKS.values() for column in task.columns),
+    *("notes", "note_codes", *(task.flag_column for task in TASKS.values()), "models", "age_years"),
+    *Equipment._fields,
 )
+SKIPPED_COLUMNS = ("file_path", "reason", "code")
 
 
-def exam_row(exam: ExamResult) -> tuple[object, ...]:
-    """In the order of `EXAM_COLUMNS`."""
-    return (
-        *(*_ids(exam), exam.identity.accession_number, exam.identity.exam_date, exam.views_scored),
-        *(exam.detection_score, exam.left_score, exam.right_score),
-        *(exam.risk.by_year if exam.risk else [None] * len(RISK_COLUMNS)),
-        " | ".join(exam.notes),
+def column_suffixes(models: Sequence[ModelId]) -> list[str]:
+    """A task's first model fills the usual columns. The others' columns end in their names."""
+    tasks = [model.task for model in models]
+    return [f"_{model.name}" if model.task in tasks[:at] else "" for at, model in enumerate(models)]
+
+
+def by_key(cards: Sequence[ModelCard]) -> dict[str, ModelCard]:
+    """The cards by task, which for a task's further models has the suffix of their columns."""
+    suffixes = column_suffixes([card.model_id for card in cards])
+    return {card.task + suffix: card for card, suffix in zip(cards, suffixes, strict=True)}
+
+
+def exam_columns(cards: Sequence[ModelCard]) -> tuple[str, ...]:
+    suffixes = column_suffixes([card.model_id for card in cards])
+    further = (
+        column + suffix
+        for card, suffix in zip(cards, suffixes, strict=True)
+        for column in (*TASKS[card.task].columns, TASKS[card.task].flag_column)
+        if suffix
     )
+    return *EXAM_COLUMNS, *further
+
+
+def exam_row(exam: ExamResult) -> Row:
+    """The exam's row of `exam_scores.csv`. A column that it lacks is empty."""
+    who, models = exam.identity, [one.model for one in exam.assessments]
+    row: Row = {
+        **_ids(exam),
+        "accession_number": who.accession_number,
+        "exam_date": who.exam_date,
+        "views_scored": exam.views_scored,
+        "notes": " | ".join(exam.notes),
+        "note_codes": " | ".join(note.code for note in exam.notes),
+        "models": "; ".join(map(str, models)),
+        "age_years": who.age_years,
+        **exam.equipment._asdict(),
+    }
+    for one, suffix in zip(exam.assessments, column_suffixes(models), strict=True):
+        values = {**one.values, TASKS[cast(Task, one.model.task)].flag_column: one.is_positive}
+        row |= {column + suffix: value for column, value in values.items()}
+    return row
 
 
 @contextmanager
-def partial_scores(folder: Path) -> Iterator[Callable[[ExamResult], None]]:
-    """Yield what adds an exam to a table that can be read while the run goes on."""
+def partial_scores(folder: Path, cards: Sequence[ModelCard]) -> Iterator[Callable[[ExamResult], None]]:
+    """Yield a function that adds an exam to a table that can be read while the run goes on."""
+    columns = exam_columns(cards)
     with (folder / PARTIAL_SCORES).open("w", 1, "utf-8", "backslashreplace", newline="") as file:
-        write_rows(file, [EXAM_COLUMNS])
-        yield lambda exam: write_rows(file, [exam_row(exam)])
+        write_rows(file, [columns])
+        yield lambda exam: write_rows(file, [map(exam_row(exam).get, columns)])
 
 
-def image_rows(exam: ExamResult) -> Iterator[tuple[object, ...]]:
-    for one in exam.images:
-        yield (
-            *_ids(exam),
-            one.image.source.name,
-            one.image.laterality,
-            one.image.view,
-            one.image.kind,
-            one.score,
-        )
+def image_rows(exam: ExamResult) -> Iterator[Row]:
+    for result in exam.images:
+        image = result.image
+        facts = {
+            "laterality": image.laterality,
+            "view": image.view,
+            "kind": image.kind,
+            "score": result.score,
+        }
+        yield {**_ids(exam), "file_path": image.source.name, **facts}
 
 
-def finding_rows(exam: ExamResult) -> Iterator[tuple[object, ...]]:
-    for one in exam.images:
-        for finding in one.findings:
-            box = (round(edge, 1) for edge in finding.box)
-            yield *_ids(exam), one.image.source.name, finding.frame, *box, finding.score, finding.marked
+def finding_rows(exam: ExamResult) -> Iterator[Row]:
+    for result in exam.images:
+        for finding in result.findings:
+            place = {"file_path": result.image.source.name, "frame": finding.frame}
+            box = {name: round(edge, 1) for name, edge in finding.box._asdict().items()}
+            yield {**_ids(exam), **place, **box, "score": finding.score, "marked": finding.marked}
 
 
-# By file: its columns, and an exam's rows.
-RESULT_TABLES: dict[str, tuple[Sequence[str], Callable[[ExamResult], Iterable[Sequence[object]]]]] = {
-    EXAM_SCORES: (EXAM_COLUMNS, lambda exam: [exam_row(exam)]),
-    IMAGE_SCORES: (("patient_id", "exam_id", "file_path", "laterality", "view", "kind", "score"), image_rows),
-    FINDINGS: (
-        ("patient_id", "exam_id", "file_path", "frame", *Box._fields, "score", "marked"),
-        finding_rows,
-    ),
+def skipped_row(file: Skipped) -> Row:
+    return {"file_path": file.source.name, "reason": file.reason, "code": file.reason.code}
+
+
+class ResultTable(NamedTuple):
+    """A table's columns for a run with these models, and the rows that one exam gives it."""
+
+    columns: Callable[[Sequence[ModelCard]], Sequence[str]]
+    rows: Callable[[ExamResult], Iterable[Row]]
+
+
+_FILE_COLUMNS = ("patient_id", "exam_id", "file_path")
+RESULT_TABLES = {
+    EXAM_SCORES: ResultTable(exam_columns, lambda exam: [exam_row(exam)]),
+    IMAGE_SCORES: ResultTable(lambda _: (*_FILE_COLUMNS, "laterality", "view", "kind", "score"), image_rows),
+    FINDINGS: ResultTable(lambda _: (*_FILE_COLUMNS, "frame", *Box._fields, "score", "marked"), finding_rows),
 }
 
 
-def write_results(folder: Path, exams: Sequence[ExamResult]) -> None:
-    for name, (columns, rows_of) in RESULT_TABLES.items():
-        write_csv(folder / name, columns, chain.from_iterable(map(rows_of, exams)))
+def write_results(folder: Path, exams: Sequence[ExamResult], cards: Sequence[ModelCard]) -> None:
+    for name, table in RESULT_TABLES.items():
+        _write(folder / name, table.columns(cards), chain.from_iterable(map(table.rows, exams)))
 
 
 def write_skipped(folder: Path, skipped: Iterable[Skipped]) -> None:
-    write_csv(
-        folder / SKIPPED, ("file_path", "reason"), ((file.source.name, file.reason) for file in skipped)
-    )
+    _write(folder / SKIPPED, SKIPPED_COLUMNS, map(skipped_row, skipped))
+
+
+def _write(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
+    write_csv(path, columns, ([row.get(column) for column in columns] for row in rows))
 
 
 def write_risk_explanations(folder: Path, exams: Sequence[ExamResult], factors: Sequence[str]) -> None:
@@ -99,7 +153,7 @@ def write_risk_explanations(folder: Path, exams: Sequence[ExamResult], factors: 
         ),
         (
             (
-                *(*_ids(exam), len(risk.priors), *(view.weight for view in risk.views)),
+                *(*_ids(exam).values(), len(risk.priors), *(view.weight for view in risk.views)),
                 *(risk.density or [None] * 4),
                 *(risk.saliency[name] for name in factors),
             )
@@ -111,7 +165,7 @@ def write_risk_explanations(folder: Path, exams: Sequence[ExamResult], factors: 
 
 def write_vectors(folder: Path, exams: Sequence[ExamResult]) -> None:
     """The risk model's exam vectors, one row for each exam that has a risk."""
-    rows = Spool((*_ids(exam), exam.risk.exam_vector) for exam in exams if exam.risk)
+    rows = Spool((*_ids(exam).values(), exam.risk.exam_vector) for exam in exams if exam.risk)
     with atomic_path(folder / VECTORS) as draft, zipfile.ZipFile(draft, "w") as arrays:
         for at, name in enumerate(("patient_id", "exam_id", "vectors")):
             width = max((len(row[at]) for row in rows), default=0)
@@ -121,5 +175,5 @@ def write_vectors(folder: Path, exams: Sequence[ExamResult]) -> None:
                 file.writelines(np.array(row[at], kind).tobytes() for row in rows)
 
 
-def _ids(exam: ExamResult) -> tuple[str, str]:
-    return exam.identity.patient_id, exam.identity.exam_id
+def _ids(exam: ExamResult) -> dict[str, str]:
+    return {"patient_id": exam.identity.patient_id, "exam_id": exam.identity.exam_id}

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mammocast.nn.engine import Engine, dense
+from mammocast.nn.inference.engine import Engine, dense
 from mammocast.nn.resnet import ResNet
 from mammocast.risk.views import PreparedView
 

@@ -3,24 +3,33 @@
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
+from typing import Self
 
 import torch
 from torch import Tensor
 
 from mammocast.cohort.risk_factors import RiskFactors
 from mammocast.errors import MammocastError
-from mammocast.exams.exam import Identity
-from mammocast.exams.results import Risk, RiskView
-from mammocast.nn.card import ModelCard
-from mammocast.nn.engine import Engine
-from mammocast.nn.folder import load_weights, parse_settings, read_card
+from mammocast.exams.exam import STANDARD_LABELS
+from mammocast.exams.pixels.mammogram import Mammogram
+from mammocast.exams.results import Assessment, ImageResult, Risk, RiskView
+from mammocast.models.card import ModelCard
+from mammocast.models.codes import ModelCode
+from mammocast.models.folder import parse_settings, projector_in
+from mammocast.models.interface import Model, PreparedExam
+from mammocast.models.tasks import RISK_COLUMNS
+from mammocast.nn.inference.devices import choose_device
+from mammocast.nn.inference.engine import Engine
+from mammocast.nn.weights import load_weights
+from mammocast.notes import Note
 from mammocast.risk.explanation import EncodedView, encode_views, risk_maps
 from mammocast.risk.factors import side_by_side
 from mammocast.risk.network import Context, RiskNetwork
+from mammocast.risk.notes import risk_notes, view_gap
 from mammocast.risk.preprocessing import standardised
-from mammocast.risk.priors import History, Prior
+from mammocast.risk.priors import Prior, priors_among
 from mammocast.risk.settings import Architecture, Method, Preprocessing
-from mammocast.risk.views import PreparedView, Projector, ViewReader
+from mammocast.risk.views import PreparedView, Projector, ViewReader, load_projector
 
 _LOGIT_NUDGE = 1e-3
 
@@ -31,8 +40,20 @@ def empty_network(architecture: Architecture, dropout: float = 0) -> RiskNetwork
         return RiskNetwork(architecture, dropout)
 
 
-class RiskModel:
-    """Keep one and reuse it; scoring changes nothing in it."""
+def load(folder: Path, card: ModelCard, device: str) -> "RiskModel":
+    parse_settings(Preprocessing, card.preprocessing, folder)
+    network = empty_network(parse_settings(Architecture, card.architecture, folder))
+    load_weights(network, folder, card)
+    projector = projector_in(folder)
+    return RiskModel(
+        card, network, Engine(choose_device(device)), load_projector(projector, device) if projector else None
+    )
+
+
+class RiskModel(Model[PreparedView]):
+    """Mirai's network, or one of the paper's two baselines, with its calibration."""
+
+    takes_one_image_a_view = True
 
     def __init__(
         self, card: ModelCard, network: RiskNetwork, engine: Engine, projector: Projector | None = None
@@ -42,54 +63,60 @@ class RiskModel:
         engine.prepare(network)
         self.card, self.architecture = card, Architecture.model_validate(card.architecture)
         self.reader = ViewReader(Preprocessing.model_validate(card.preprocessing), card.refusal, projector)
+        self.uses_priors = bool(self.architecture.max_priors)
         self._network, self.engine, self._calibration = network, engine, card.calibration
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device, projector: Projector | None = None) -> "RiskModel":
-        card = read_card(folder)
-        parse_settings(Preprocessing, card.preprocessing, folder)
-        network = empty_network(parse_settings(Architecture, card.architecture, folder))
-        load_weights(network, folder, card)
-        return cls(card, network, Engine(device), projector)
-
-    @classmethod
-    def from_weights(
-        cls, card: ModelCard, weights: Mapping[str, Tensor], device: torch.device
-    ) -> "RiskModel":
+    def from_weights(cls, card: ModelCard, weights: Mapping[str, Tensor], device: str) -> Self:
         network = empty_network(Architecture.model_validate(card.architecture))
         network.load_state_dict(weights, assign=True)
-        return cls(card, network, Engine(device))
+        return cls(card, network, Engine(choose_device(device)))
 
-    def on(self, engine: Engine) -> "RiskModel":
-        """A copy for another device, or for the plain path."""
-        projector = self.reader.projector
-        return RiskModel(self.card, deepcopy(self._network), engine, projector and projector.on(engine))
+    def on(self, device: str) -> Self:
+        return self.with_engine(Engine(choose_device(device)))
 
-    def new_history(self) -> History[Tensor]:
-        return History(self.architecture.max_priors)
+    def with_engine(self, engine: Engine) -> Self:
+        """A copy that runs on another device, or by the plain path."""
+        projector = self.reader.projector and self.reader.projector.with_engine(engine)
+        return type(self)(self.card, deepcopy(self._network), engine, projector)
 
-    def lacks_risk_factors(self, factors: RiskFactors | None) -> bool:
-        """Hybrid DL cannot predict them."""
-        known = side_by_side(factors, self.architecture.risk_factors)[1]
-        return self.architecture.method == Method.HYBRID and not any(known)
+    def scoring_settings(self) -> object:
+        return self.card, self.engine, self.reader.projector and self.reader.projector.card
+
+    def prepare(self, mammogram: Mammogram) -> PreparedView:
+        return self.reader.prepare(mammogram)
+
+    def finish(self, exam: PreparedExam[PreparedView]) -> Assessment:
+        card, identity = self.card, exam.exam.identity
+        if gap := view_gap(exam.prepared, exam.refused) or self._factor_gap(exam.factors):
+            return Assessment(card.model_id, gap=gap)
+        views = sorted(exam.prepared.values(), key=lambda view: STANDARD_LABELS.index(view.image.label))
+        encoded = self.encode(views)
+        priors = priors_among(identity, exam.earlier, self.architecture.max_priors)
+        exam.earlier.append((identity, torch.stack([view.features for view in encoded])))
+        risk = self.aggregate(views, encoded, exam.factors, priors)
+        threshold = card.threshold_for(risk)
+        return Assessment(
+            card.model_id,
+            values=dict(zip(RISK_COLUMNS, risk.by_year, strict=True)),
+            is_positive=None if threshold is None else risk.by_year[-1] >= threshold,
+            images=tuple(map(ImageResult, exam.prepared)),
+            notes=tuple(risk_notes(card, self.architecture, identity, risk)),
+            risk=risk,
+        )
+
+    def _factor_gap(self, factors: RiskFactors | None) -> Note | None:
+        """Hybrid DL cannot predict risk factors from the images, so it needs at least one."""
+        _, known = side_by_side(factors, self.architecture.risk_factors)
+        if self.architecture.method != Method.HYBRID or any(known):
+            return None
+        return Note(
+            ModelCode.NO_RISK, f"no risk: {self.card.name} needs risk factors, and this exam has none"
+        )
 
     def encode(self, views: Sequence[PreparedView]) -> list[EncodedView]:
         pictures = [standardised(view.pixels[None], self.reader.preprocessing) for view in views]
         return encode_views(self._network.encoder, pictures, self.engine)
-
-    def score(
-        self,
-        views: Sequence[PreparedView],
-        factors: RiskFactors | None = None,
-        *,
-        history: History[Tensor] | None = None,
-        identity: Identity | None = None,
-    ) -> Risk:
-        """`views` are in the order of `STANDARD_LABELS`. `history` gives the priors, and gains this exam."""
-        encoded = self.encode(views)
-        features = torch.stack([one.features for one in encoded])
-        priors = history.add(identity, features) if history and identity else []
-        return self.aggregate(views, encoded, factors, priors)
 
     @torch.inference_mode(False)
     @torch.enable_grad()

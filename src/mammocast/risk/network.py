@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from mammocast.nn.resnet import ResNet
 from mammocast.risk.factors import FACTOR_WIDTHS
-from mammocast.risk.settings import OLDEST_PRIOR_YEARS, YEARS, Architecture, Method
+from mammocast.risk.settings import OLDEST_PRIOR_YEARS, Architecture, Method
+from mammocast.stats.risk_labels import HORIZON_YEARS
 
 VIEWS = 4
 NO_EXAM = OLDEST_PRIOR_YEARS + 1
@@ -62,7 +63,7 @@ class AdditiveHazard(nn.Module):
     def __init__(self, inputs: int) -> None:
         super().__init__()
         self.base = nn.Linear(inputs, 1)
-        self.yearly = nn.Linear(inputs, YEARS)
+        self.yearly = nn.Linear(inputs, HORIZON_YEARS)
         # If the first risks were too high, their gradients would push every year below its ReLU for good.
         nn.init.zeros_(self.base.weight)
         nn.init.constant_(self.base.bias, -3)
@@ -84,7 +85,9 @@ class RiskHead(nn.Module):
             {f"{name}_head": nn.Linear(width, size) for name, size in predicted.items()}
         )
         inputs = width + sum(self.widths.values())
-        self.hazard = nn.Linear(inputs, YEARS) if architecture.independent_years else AdditiveHazard(inputs)
+        self.hazard = (
+            nn.Linear(inputs, HORIZON_YEARS) if architecture.independent_years else AdditiveHazard(inputs)
+        )
         self.dropout = nn.Dropout(dropout)
 
     def factor_logits(self, vectors: Tensor) -> dict[str, Tensor]:

@@ -10,11 +10,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mammocast.errors import UnusableImageError
-from mammocast.exams.breast import resized
+from mammocast.exams.errors import UnusableImageError
 from mammocast.exams.exam import Image
-from mammocast.exams.frame import Frame
-from mammocast.exams.greyscale import Greyscale, Values, Window, map_values
+from mammocast.exams.pixels.breast import resized
+from mammocast.exams.pixels.frame import Frame
+from mammocast.exams.pixels.greyscale import Greyscale, Values, Window, map_values
+from mammocast.models.codes import RefusalCode
 from mammocast.risk.settings import Preprocessing
 
 WHITE = 65535
@@ -31,10 +32,11 @@ def windowed(image: Image, frame: Frame) -> Pixels16:
             frame.stored, lambda levels: _window(image, frame.greyscale, levels).astype(np.uint16)
         )
     if frame.stored.dtype == np.uint8:
-        raise UnusableImageError("an 8-bit picture; risk needs DICOM or a 16-bit PNG")
+        raise UnusableImageError(RefusalCode.BIT_DEPTH, "an 8-bit picture; risk needs DICOM or a 16-bit PNG")
     if (brightest := frame.stored.max()) <= _LARGEST_14_BIT_VALUE:
         raise UnusableImageError(
-            f"a 16-bit picture whose values end at {brightest}; risk needs one windowed to the full range"
+            RefusalCode.BIT_DEPTH,
+            f"a 16-bit picture whose values end at {brightest}; risk needs one windowed to the full range",
         )
     return frame.stored.astype(np.uint16, copy=False)
 

@@ -5,10 +5,9 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from mammocast.nn.card import Settings
+from mammocast.models.card import Settings
 from mammocast.risk.factors import FACTOR_WIDTHS
 
-YEARS = 5
 OLDEST_PRIOR_YEARS = 9
 
 Pooling = Literal["attention", "max", "mean"]

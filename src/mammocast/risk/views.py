@@ -2,25 +2,39 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol
+from pathlib import Path
+from typing import Protocol, runtime_checkable
 
-from mammocast.errors import UnusableImageError
+from mammocast.errors import MammocastError
+from mammocast.exams.errors import UnusableImageError
 from mammocast.exams.exam import Image
-from mammocast.exams.frame import Frame
-from mammocast.exams.mammogram import Mammogram
-from mammocast.nn.card import ModelCard
-from mammocast.nn.engine import Engine
+from mammocast.exams.pixels.frame import Frame
+from mammocast.exams.pixels.mammogram import Mammogram
+from mammocast.models.card import ModelCard
+from mammocast.models.codes import RefusalCode
+from mammocast.models.loading import load_model
+from mammocast.nn.inference.engine import Engine
+from mammocast.notes import Note
 from mammocast.risk.preprocessing import Pixels16, resized_and_aligned, windowed
 from mammocast.risk.settings import Preprocessing
 
 
+@runtime_checkable
 class Projector(Protocol):
     """A detector, which makes one frame of a volume."""
 
     card: ModelCard
 
     def project(self, volume: Mammogram) -> Frame: ...
-    def on(self, engine: Engine) -> "Projector": ...
+    def with_engine(self, engine: Engine) -> "Projector": ...
+
+
+def load_projector(folder: Path, device: str) -> Projector:
+    if not isinstance(model := load_model(folder, device), Projector):
+        raise MammocastError(
+            f"{model.card.name} cannot project volumes. Give a detector from `train detector`."
+        )
+    return model
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,17 +51,19 @@ class ViewReader:
     """`refusal` says why an image must not be used, if it must not."""
 
     preprocessing: Preprocessing
-    refusal: Callable[[Image], str]
+    refusal: Callable[[Image], Note | None]
     projector: Projector | None = None
 
     def prepare(self, mammogram: Mammogram) -> PreparedView:
         """Raises `UnusableImageError` for a picture that would give a meaningless risk."""
         image, frame = mammogram.image, mammogram.frame
         if refusal := self.refusal(image):
-            raise UnusableImageError(refusal)
+            raise UnusableImageError(refusal.code, refusal)
         if image.frames > 1:
             if not self.projector:
-                raise UnusableImageError("a volume, and the risk model's folder has no projector for it")
+                raise UnusableImageError(
+                    RefusalCode.KIND_REFUSED, "a volume, and the risk model's folder has no projector for it"
+                )
             frame = self.projector.project(mammogram)
         # Left and right are settled after resizing, by the model's own rule.
         unmirrored = replace(mammogram.orientation, mirror=False).upright(windowed(image, frame))

@@ -9,7 +9,7 @@ from pynetdicom import AE, AllStoragePresentationContexts, _config, evt
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import AssociationServer
 
-from mammocast.exams.dicom_pixels import DECODABLE_SYNTAXES
+from mammocast.exams.dicom.pixels import DECODABLE_SYNTAXES
 from mammocast.service.intake import take_in
 from mammocast.service.state import Service
 

@@ -4,8 +4,8 @@ from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from mammocast.errors import UnusableImageError
-from mammocast.exams.dicom_tags import text
+from mammocast.exams.dicom.tags import text
+from mammocast.exams.errors import UnusableImageError
 from mammocast.exams.exam import Image, Skipped
 from mammocast.exams.reading import describe, read_dicom_header
 from mammocast.exams.source import Source

@@ -9,13 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mammocast.exams.old_results import old_note_codes
+from mammocast.exams.result_files import DICOM_FOLDER, SKIPPED
 from mammocast.files import sync
-from mammocast.nn.card import ModelCard
+from mammocast.models.card import ModelCard
 from mammocast.reports.html import list_row
-from mammocast.reports.tables import DICOM_FOLDER, RESULT_TABLES
+from mammocast.reports.tables import RESULT_TABLES, by_key, skipped_row
+from mammocast.scoring.scorer import Scored
 from mammocast.service.database import Database
 from mammocast.service.settings import Settings
-from mammocast.workflows.scorer import Scored
 
 CURRENT = "studies JOIN results ON results.number = studies.result"
 _LONGEST_WAIT_SECONDS = 600
@@ -50,14 +52,9 @@ class Results:
         if scored.edition and scored.edition == self.current(study, "edition"):
             return "scored again, with the same result"
         folder = self._write(scored)
-        tables = {
-            name: [dict(zip(columns, row, strict=True)) for row in rows_of(result)]
-            for name, (columns, rows_of) in RESULT_TABLES.items()
-        }
-        tables["skipped.csv"] = [
-            {"file_path": one.source.name, "reason": one.reason} for one in result.skipped
-        ]
-        models = {card.task: f"{card.name} {card.weights_sha256[:12]}".strip() for card in cards}
+        tables = {name: [*table.rows(result)] for name, table in RESULT_TABLES.items()}
+        tables[SKIPPED] = [*map(skipped_row, result.skipped)]
+        models = {key: f"{card.name} {card.fingerprint}" for key, card in by_key(cards).items()}
         texts = (json.dumps(one, default=str) for one in (models, list_row(result, study, cards), tables))
         # What was scored in a silent trial is never sent, even if a PACS is set later.
         delivery = "waiting" if self.settings.pacs and scored.files[DICOM_FOLDER] else "kept"
@@ -89,8 +86,11 @@ class Results:
     def table_rows(self, table: str) -> Iterator[dict[str, Any]]:
         """Of every study's current result, with the models that made it."""
         for models, tables in self.database.streamed(f"SELECT models, tables FROM {CURRENT} ORDER BY number"):
-            made_by = {"models": "; ".join(json.loads(models).values())}
-            yield from (row | made_by for row in json.loads(tables)[table])
+            made_by = {"models": "; ".join(f"{task}: {model}" for task, model in json.loads(models).items())}
+            for row in json.loads(tables)[table]:
+                if "notes" in row and "note_codes" not in row:
+                    row["note_codes"] = old_note_codes(row["notes"])
+                yield made_by | row
 
     def list_rows(self) -> Iterator[list[Any]]:
         return (json.loads(row[0]) for row in self.database.streamed(f"SELECT list_row FROM {CURRENT}"))

@@ -107,7 +107,7 @@ class Service:
         else:
             remark = self.results.add(study.id, scored, self.worker.cards)
             if not (remark or scored.result.images):
-                remark = next((note for note in scored.result.notes if note.startswith("no ")), "")
+                remark = next((one.gap for one in scored.result.assessments if one.gap), "")
             self.inbox.settle(study, remark)
             self._seconds.observe(time.monotonic() - started)
             self.audit.record("scored", study=study.uid, images=len(scored.result.images), remark=remark)

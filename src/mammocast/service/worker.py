@@ -10,9 +10,9 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
-from mammocast.errors import MammocastError
-from mammocast.nn.card import ModelCard
-from mammocast.workflows.scorer import Scored
+from mammocast.errors import MammocastError, on_the_command_line
+from mammocast.models.card import ModelCard
+from mammocast.scoring.scorer import Scored
 from mammocast.workflows.studies import ModelChoice
 
 _LONGEST_SECONDS = 3600
@@ -71,7 +71,8 @@ def _work(pipe: Connection, models: ModelChoice) -> None:
     warnings.filterwarnings("ignore", module="pydicom")  # they quote the value, which may be a name
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
-        scorer = models.load()
+        with on_the_command_line():
+            scorer = models.load()
     except MammocastError as error:
         pipe.send(error)
         return

@@ -1,1 +1,1 @@
-"""Whole jobs, joining the other packages: the Python API."""
+"""The Python API: one short file for each command."""

@@ -7,20 +7,20 @@ from pathlib import Path
 
 from mammocast.cohort.assessments import join_assessments
 from mammocast.cohort.cohort_files import CohortPaths, write_excluded, write_outcomes, write_training_images
-from mammocast.cohort.dialect import PLAIN, Dialect
 from mammocast.cohort.exam_list import ExamList, ListedExam, list_of_exams, read_exam_list
 from mammocast.cohort.flow_chart import flow_chart
 from mammocast.cohort.labelling import Cohort, label_cohort
 from mammocast.cohort.registry import read_registry
 from mammocast.cohort.rules import CohortRules
-from mammocast.cohort.tables import column_key
 from mammocast.errors import MammocastError
+from mammocast.exams.archive import Inputs, as_paths, inspect
 from mammocast.exams.exam import Archive
-from mammocast.exams.reading import TABLE_SUFFIXES
+from mammocast.exams.result_files import EXAM_SCORES
 from mammocast.files import write_text
 from mammocast.progress import Progress, silent
-from mammocast.reports.tables import EXAM_SCORES
-from mammocast.workflows.inputs import Inputs, as_paths, inspect
+from mammocast.tables.dialect import PLAIN, Dialect
+from mammocast.tables.suffixes import is_table_file
+from mammocast.tables.table import column_key
 
 MAIN_ANALYSES = CohortRules()
 
@@ -101,7 +101,7 @@ def _require_distinct(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
 
 
 def _read_exams(inputs: list[Path], dialect: Dialect, progress: Progress) -> tuple[ExamList, Archive | None]:
-    if any(path.is_file() and path.suffix.lower() in TABLE_SUFFIXES for path in inputs):
+    if any(is_table_file(path) for path in inputs):
         if len(inputs) > 1:
             raise MammocastError("Give the exams as one table, or as DICOM folders and zips with no table.")
         return read_exam_list(inputs[0], dialect), None

@@ -3,18 +3,25 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mammocast.cohort.dialect import PLAIN, Dialect
-from mammocast.cohort.images import Split
+from mammocast.cohort.splits import Split
 from mammocast.errors import MammocastError
+from mammocast.evaluation.inputs.runs import scores_files
 from mammocast.evaluation.options import DEFAULTS, Options
 from mammocast.evaluation.refit import refitted_card
 from mammocast.evaluation.results import LeftOut
-from mammocast.files import require_new_folder, sha256_of
-from mammocast.nn.card import USUAL_SPECIFICITY, ModelCard
-from mammocast.nn.folder import WEIGHTS_FILE, find_model, projector_in, read_card, save_model
-from mammocast.reports.evaluation_tables import write_left_out
+from mammocast.files import require_new_folder
+from mammocast.models.card import ModelCard
+from mammocast.models.folder import (
+    find_model,
+    projector_in,
+    read_card,
+    save_model,
+    verified_weights,
+)
+from mammocast.models.tasks import TASKS
+from mammocast.reports.evaluation.tables import write_left_out
+from mammocast.tables.dialect import PLAIN, Dialect
 from mammocast.workflows.evaluate import load_study
-from mammocast.workflows.evaluate_inputs import scores_files
 
 
 @dataclass(frozen=True)
@@ -43,23 +50,20 @@ def calibrate(
     `options.threshold`, gives the specificity. Exams left out are listed in a file beside the new folder.
     """
     folder, out = find_model(model), Path(out)
-    card, weights = read_card(folder), folder / WEIGHTS_FILE
+    card = read_card(folder)
+    weights = verified_weights(folder, card)
     require_new_folder(out)
     if left_out_path(out).exists():
         raise MammocastError(f"{left_out_path(out)} already exists. Remove it, or choose another folder.")
-    if not weights.is_file() or sha256_of(weights) != card.weights_sha256:
-        raise MammocastError(
-            f"{weights} is missing, or is not the file that its card describes. Copy it again."
-        )
     if options.match and specificity is not None:
         raise MammocastError("--match and --specificity both set the threshold. Give one.")
-    specificity = USUAL_SPECIFICITY[card.task] if specificity is None else specificity
+    specificity = TASKS[card.task].usual_specificity if specificity is None else specificity
     options = replace(options, specificity=[specificity], score=[options.match] if options.match else [])
 
     files = scores_files(scores)
     study = load_study(card.task, files, outcomes, options, dialect, to_calibrate=True)
     scored_by = study.models[0].card
-    if scored_by and _scoring(scored_by) != _scoring(card):
+    if scored_by and scored_by.fingerprint != card.fingerprint:
         other = "calibration" if scored_by.weights_sha256 == card.weights_sha256 else "model"
         raise MammocastError(
             f"{scores} came from another {other} ({scored_by.name}) than {folder}. "
@@ -90,9 +94,3 @@ def calibrate(
 
 def left_out_path(out: Path) -> Path:
     return out.resolve().with_name(f"{out.resolve().name}_left_out.csv")
-
-
-def _scoring(card: ModelCard) -> object:
-    """All of a card that changes a score."""
-    calibration = card.calibration and card.calibration.model_dump(exclude={"fitted_on"})
-    return card.weights_sha256, card.architecture, card.preprocessing, calibration

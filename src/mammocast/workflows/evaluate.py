@@ -4,26 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mammocast.cohort.dialect import PLAIN, Dialect
-from mammocast.cohort.images import Split
 from mammocast.cohort.outcomes import JoinRules, Outcomes
-from mammocast.cohort.readings import Readings, readings_by_column, readings_by_row
-from mammocast.cohort.scores import matching_columns
-from mammocast.cohort.tables import Table
+from mammocast.cohort.splits import Split
 from mammocast.errors import MammocastError
 from mammocast.evaluation.cautions import cautions_on
 from mammocast.evaluation.detection import detection_sections
 from mammocast.evaluation.gail import GAIL, gail_model
-from mammocast.evaluation.models import find_models, named_model, with_thresholds
-from mammocast.evaluation.options import DEFAULTS, Options
-from mammocast.evaluation.readers import reader_sections
-from mammocast.evaluation.results import Evaluation, Section
-from mammocast.evaluation.risk import follow_up_table, risk_sections
-from mammocast.evaluation.study import Study, Truth, select
-from mammocast.evaluation.subgroups import groupings
-from mammocast.nn.card import Task
-from mammocast.progress import Progress, silent
-from mammocast.workflows.evaluate_inputs import (
+from mammocast.evaluation.inputs.readings import Readings, readings_by_column, readings_by_row
+from mammocast.evaluation.inputs.runs import (
     Scores,
     ScoresFile,
     link_scores,
@@ -33,7 +21,19 @@ from mammocast.workflows.evaluate_inputs import (
     score_sources,
     scores_files,
 )
-from mammocast.workflows.evaluate_output import Call, require_replaceable, write_evaluation
+from mammocast.evaluation.inputs.scores import matching_columns
+from mammocast.evaluation.models import find_models, named_model, with_thresholds
+from mammocast.evaluation.options import DEFAULTS, Options
+from mammocast.evaluation.readers import reader_sections
+from mammocast.evaluation.results import Evaluation, Section
+from mammocast.evaluation.risk import follow_up_table, risk_sections
+from mammocast.evaluation.study import Study, Truth, select
+from mammocast.evaluation.subgroups import groupings
+from mammocast.models.tasks import Task
+from mammocast.progress import Progress, silent
+from mammocast.reports.evaluation.folder import Call, require_replaceable, write_evaluation
+from mammocast.tables.dialect import PLAIN, Dialect
+from mammocast.tables.table import Table
 
 
 def evaluate_detection(

@@ -5,18 +5,18 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from mammocast.cohort.importers.cbis_ddsm import read_cbis_ddsm
-from mammocast.cohort.importers.cmmd import read_cmmd
-from mammocast.cohort.importers.download import Download
-from mammocast.cohort.importers.duke_dbt import read_duke_dbt
-from mammocast.cohort.importers.embed import read_embed
-from mammocast.cohort.importers.imported import Imported, write_imported
-from mammocast.cohort.importers.rsna import read_rsna
-from mammocast.cohort.importers.vindr import read_vindr
-from mammocast.cohort.tables import column_key
+from mammocast.datasets.importers.cbis_ddsm import read_cbis_ddsm
+from mammocast.datasets.importers.cmmd import read_cmmd
+from mammocast.datasets.importers.download import Download
+from mammocast.datasets.importers.duke_dbt import read_duke_dbt
+from mammocast.datasets.importers.embed import read_embed
+from mammocast.datasets.importers.imported import Imported, write_imported
+from mammocast.datasets.importers.rsna import read_rsna
+from mammocast.datasets.importers.vindr import read_vindr
 from mammocast.errors import MammocastError
 from mammocast.files import atomic_path, require_new_folder
 from mammocast.progress import Progress, silent
+from mammocast.tables.table import column_key
 from mammocast.workflows.build_cohort import build_cohort
 
 IMPORTERS: dict[str, Callable[[Download, Progress], Imported]] = {

@@ -4,20 +4,20 @@ import tempfile
 from pathlib import Path
 
 from mammocast.errors import MammocastError, ModelUnavailableError
+from mammocast.exams.archive import as_paths
 from mammocast.exams.exam import Stated
 from mammocast.exams.grouping import group_exams
 from mammocast.exams.reading import describe
 from mammocast.exams.source import Source, find_sources
 from mammocast.files import require_new_folder
-from mammocast.nn.card import ModelCard
-from mammocast.nn.devices import choose_device
-from mammocast.nn.folder import installed_models_folder, save_model
+from mammocast.models.card import ModelCard
+from mammocast.models.folder import installed_models_folder, save_model
+from mammocast.nn.weights import serialised
+from mammocast.risk.mirai.home import released_files, snapshots_folder
 from mammocast.risk.mirai.importer import convert, mismatched_files
 from mammocast.risk.mirai.release import RELEASE, Release
 from mammocast.risk.model import RiskModel
 from mammocast.scoring.exam import score_exam
-from mammocast.workflows.inputs import as_paths
-from mammocast.workflows.models import DEFAULT_RISK_MODEL, mirai_snapshots_folder
 
 
 def import_mirai(
@@ -31,16 +31,8 @@ def import_mirai(
     out = Path(out)
     require_new_folder(out)
     sources = [Source.of(path) for path in as_paths([encoder, transformer, calibrator])]
-    return save_model(out, *convert(sources, out.resolve().name, release))
-
-
-def load_home_snapshots(device: str) -> RiskModel | None:
-    sources = _released_files(mirai_snapshots_folder(), RELEASE)
-    return (
-        RiskModel.from_weights(*convert(sources, DEFAULT_RISK_MODEL, RELEASE), choose_device(device))
-        if sources
-        else None
-    )
+    card, weights = convert(sources, out.resolve().name, release)
+    return save_model(out, card, serialised(weights))
 
 
 def get_mirai(
@@ -51,7 +43,7 @@ def get_mirai(
     show_progress: bool = False,
 ) -> Path:
     """Fetch what is not given, check the hashes and the demo exam's risks, and only then install."""
-    target = installed_models_folder() / DEFAULT_RISK_MODEL
+    target = installed_models_folder() / release.name
     require_new_folder(target)
     as_paths(filter(None, (weights_zip, demo_zip)))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as downloads:
@@ -59,26 +51,19 @@ def get_mirai(
         def download(name: str) -> Path:
             return _download(f"{release.url.rstrip('/')}/{name}", Path(downloads) / name, show_progress)
 
-        sources = [] if weights_zip else _released_files(mirai_snapshots_folder(), release)
+        sources = [] if weights_zip else released_files(snapshots_folder(), release)
         if not sources or mismatched_files(sources, release):
             sources = _verified_files(weights_zip or download(release.weights_zip), release)
-        card, weights = convert(sources, DEFAULT_RISK_MODEL, release)
-        model = RiskModel.from_weights(card, weights, choose_device("cpu"))
+        card, weights = convert(sources, release.name, release)
+        model = RiskModel.from_weights(card, weights, "cpu")
         check = _check_demo_exam(model, demo_zip or download(release.demo_zip), release)
-    checked = {"exam_note": "", "description": f"{card.description} {check}"}
-    save_model(target, card.model_copy(update=checked), weights)
+    checked = {"exam_notes": (), "description": f"{card.description} {check}"}
+    save_model(target, card.model_copy(update=checked), serialised(weights))
     return target
 
 
-def _released_files(where: Path, release: Release) -> list[Source]:
-    """The three files by name, at any depth of a folder or zip; none unless all are there."""
-    by_name = {Path(source.name).name: source for source in find_sources([where])}
-    names = [Path(file.name).name for file in release.files]
-    return [by_name[name] for name in names] if all(name in by_name for name in names) else []
-
-
 def _verified_files(archive: Path, release: Release) -> list[Source]:
-    if not (sources := _released_files(archive, release)):
+    if not (sources := released_files(archive, release)):
         raise ModelUnavailableError(
             f"{archive.name} is damaged, or lacks one of {', '.join(file.name for file in release.files)}. "
             "Download it again."
@@ -108,7 +93,7 @@ def _check_demo_exam(model: RiskModel, archive: Path, release: Release) -> str:
     # Mirai takes its four files for one exam whatever their headers say.
     one_exam = Stated(patient_id="demo", exam_id="demo")
     (exam,) = group_exams(describe(source, one_exam) for source in find_sources([archive])).exams
-    result = score_exam(exam, None, model)
+    result = score_exam(exam, [model])
     if not result.risk:
         raise MammocastError(
             f"{archive.name} is not Mirai's demo exam ({result.notes[-1]}). Download it again."

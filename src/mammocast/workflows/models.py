@@ -1,90 +1,117 @@
-"""Finding and loading models by name or folder."""
+"""Listing and loading models by name or folder."""
 
-from collections.abc import Collection
-from contextlib import nullcontext, suppress
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import Any
 
-from mammocast.errors import MammocastError, ModelUnavailableError
-from mammocast.nn.card import ModelCard, Task
-from mammocast.nn.folder import find_model, named_models, projector_in, read_card
-from mammocast.workflows.name_lists import chosen_names
+from mammocast.errors import MammocastError, ModelUnavailableError, option
+from mammocast.models.card import ModelCard
+from mammocast.models.codes import ModelCode
+from mammocast.models.folder import folder_for, named_models, not_installed, read_card
+from mammocast.models.interface import Model
+from mammocast.models.loading import load_model
+from mammocast.models.tasks import TASKS, Task
+from mammocast.name_lists import chosen_names
+from mammocast.notes import Note
 
-if TYPE_CHECKING:
-    from mammocast.detection.model import Detector
-    from mammocast.risk.model import RiskModel
-
-DEFAULT_DETECTOR = "starter"
-DEFAULT_RISK_MODEL = "mirai"
-MIRAI_IS_MISSING = "mirai is not installed; run `mammocast models get mirai`"
+# A model's name, its folder, or a model that has been loaded already.
+ModelLike = str | Path | Model[Any]
 
 
 def list_models() -> dict[Path, ModelCard]:
-    """The bundled and installed models, by folder."""
+    """List the bundled and installed models.
+
+    Returns:
+        Each model's card, by its folder. The folder's name is the name to give to `predict`.
+
+    Example:
+        ```python
+        print([card.name for card in mammocast.list_models().values()])
+        ```
+    """
     return {folder: read_card(folder) for folder in named_models().values()}
 
 
-def mirai_snapshots_folder() -> Path:
-    """Where Mirai's own software keeps its files."""
-    return Path.home() / ".mirai" / "snapshots"
+def load_detector(model: str | Path = "starter", device: str = "auto") -> Model[Any]:
+    """Load a detector once, to give it to many calls of `predict`.
+
+    Args:
+        model: A model's name or folder.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+
+    Returns:
+        The model, with its `card`. Threads may share it.
+
+    Example:
+        ```python
+        detector = mammocast.load_detector("starter")
+        predictions = mammocast.predict("export/", detector=detector)
+        ```
+    """
+    return _loaded("detection", model, device)
 
 
-def load_detector(model: str | Path = DEFAULT_DETECTOR, device: str = "auto") -> "Detector":
-    folder = folder_for("detection", model)
-    from mammocast.detection.model import Detector
-    from mammocast.nn.devices import choose_device
+def load_risk_model(model: str | Path = "mirai", device: str = "auto") -> Model[Any]:
+    """Load a risk model once, to give it to many calls of `predict`.
 
-    return Detector.load(folder, choose_device(device))
+    Args:
+        model: A model's name or folder. While `mirai` is not installed, the copy that Mirai's own software
+            keeps in the home folder is converted in memory.
+        device: "auto", "cpu", "cuda" or "cuda:N".
 
+    Returns:
+        The model, with its `card`. Threads may share it.
 
-def load_risk_model(model: str | Path = DEFAULT_RISK_MODEL, device: str = "auto") -> "RiskModel":
-    """Without an installed `mirai`, a copy of its files in the home folder is converted in memory."""
-    if model == DEFAULT_RISK_MODEL and model not in named_models() and mirai_snapshots_folder().is_dir():
-        from mammocast.workflows.mirai import load_home_snapshots
-
-        if converted := load_home_snapshots(device):
-            return converted
-    folder = folder_for("risk", model)
-    from mammocast.nn.devices import choose_device
-    from mammocast.risk.model import RiskModel
-
-    projector = projector_in(folder)
-    return RiskModel.load(
-        folder, choose_device(device), load_detector(projector, device) if projector else None
-    )
+    Example:
+        ```python
+        risk_model = mammocast.load_risk_model("phantom-risk")
+        ```
+    """
+    return _loaded("risk", model, device)
 
 
-def parse_tasks(
-    tasks: str | Collection[str] | None, for_detection: object, for_risk: object
-) -> tuple[Task, ...]:
-    """The last two are true if an option was given for that task."""
-    asked = chosen_names(tasks, get_args(Task), "--tasks")
-    if (for_risk and "risk" not in asked) or (for_detection and "detection" not in asked):
-        raise MammocastError(f"An option was given for a task that --tasks {','.join(asked)} leaves out.")
+def chosen_tasks(tasks: str | Collection[str] | None, configured: Collection[Task]) -> tuple[Task, ...]:
+    """The tasks to run. `configured` are those for which the caller gave a model or another option."""
+    asked = chosen_names(tasks, [*TASKS], option("tasks"))
+    if left_out := [task for task in configured if task not in asked]:
+        raise MammocastError(f"An option was given for {left_out[0]}, but {option('tasks')} leaves it out.")
     return asked
 
 
+def as_models(given: ModelLike | Iterable[ModelLike] | None) -> tuple[ModelLike, ...]:
+    """One model, several or none, as a tuple."""
+    return (given,) if isinstance(given, str | Path | Model) else tuple(given or ())
+
+
 def load_models(
-    tasks: Collection[Task],
-    detector: "str | Path | Detector | None",
-    risk_model: "str | Path | RiskModel | None",
-    needs_risk: bool,
-    device: str,
-) -> "tuple[Detector | None, RiskModel | None]":
-    """Each task's model, by default the default one. Unless risk is needed, `mirai` may be absent."""
-    if "risk" in tasks and risk_model is None:
-        with nullcontext() if needs_risk else suppress(ModelUnavailableError):
-            risk_model = load_risk_model(device=device)
-    if isinstance(risk_model, str | Path):
-        risk_model = load_risk_model(risk_model, device)
-    detector = detector or (DEFAULT_DETECTOR if "detection" in tasks else None)
-    return load_detector(detector, device) if isinstance(detector, str | Path) else detector, risk_model
+    chosen: Mapping[Task, Sequence[ModelLike]], required: Collection[Task], device: str
+) -> tuple[tuple[Model[Any], ...], tuple[Note, ...]]:
+    """Load each task's models, or its default model where none is chosen.
+
+    A task that is not `required` may lack its default model. It then gets one of the returned notes.
+    """
+    models, notes = [], []
+    for task, given in chosen.items():
+        default = TASKS[task].default_model
+        try:
+            models += [_loaded(task, model, device) for model in given or [default]]
+        except ModelUnavailableError:
+            if given or task in required:
+                raise
+            notes.append(Note(ModelCode.MODEL_NOT_INSTALLED, f"no {task}: {not_installed(default)}"))
+    return tuple(models), tuple(notes)
 
 
-def folder_for(task: Task, model: str | Path) -> Path:
-    if model == DEFAULT_RISK_MODEL and model not in named_models():
-        raise ModelUnavailableError(f"The risk model {MIRAI_IS_MISSING}.")
-    folder = find_model(model)
-    if (card := read_card(folder)).task != task:
-        raise MammocastError(f"{model} is a {card.task} model, but was given as the {task} model.")
-    return folder
+def _loaded(task: Task, model: ModelLike, device: str) -> Model[Any]:
+    if isinstance(model, Model):
+        if model.card.task != task:
+            raise MammocastError(
+                f"{model.card.name} is a {model.card.task} model, but was given as the {task} model."
+            )
+        return model
+    if task == "risk" and model == TASKS[task].default_model and model not in named_models():
+        from mammocast.risk.mirai.home import load_home_copy
+
+        if converted := load_home_copy(device):
+            return converted
+    return load_model(folder_for(task, model), device)

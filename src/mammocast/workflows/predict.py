@@ -1,55 +1,24 @@
-"""The main job: exams in; scores, findings, risks and a report out."""
+"""`predict`: exams in; scores, findings, risks and a report out."""
 
-import json
-import platform
-import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from functools import partial
-from itertools import chain, groupby
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from mammocast.cohort.dialect import PLAIN, Dialect
-from mammocast.errors import MammocastError
-from mammocast.exams.exam import Archive, Skipped
-from mammocast.exams.results import ExamResult
-from mammocast.files import short_hash, write_text
-from mammocast.nn.card import ModelCard
+from mammocast.errors import MammocastError, option
+from mammocast.exams.archive import Inputs, as_paths, inspect
+from mammocast.models.tasks import Task
 from mammocast.progress import Progress, silent
-from mammocast.reports import html, tables
 from mammocast.scoring import cluster
-from mammocast.scoring.jobs import Job, library_versions, plan_jobs
+from mammocast.scoring.cohort_run import score_cohort
 from mammocast.scoring.ledger import opened_ledger
-from mammocast.spool import Spool, sorted_on_disk
-from mammocast.version import __version__
-from mammocast.workflows.cohort_run import on_this_machine, score_what_is_due
-from mammocast.workflows.inputs import Inputs, as_paths, inspect, known_risk_factors
-from mammocast.workflows.models import load_models, parse_tasks
-from mammocast.workflows.output_folder import RUN_RECORD, claimed, require_replaceable, resolved
-from mammocast.workflows.scorer import Scorer
-
-if TYPE_CHECKING:
-    from mammocast.detection.model import Detector
-    from mammocast.risk.model import RiskModel
-
-RESULTS_FORMAT_VERSION = 2
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """Every input file is in one exam's `images`, or in `skipped`. Long sequences lie in temporary files.
-
-    `reused` counts the exams whose results an earlier run had left in the output folder.
-    """
-
-    exams: Sequence[ExamResult]
-    skipped: Sequence[Skipped]
-    cards: tuple[ModelCard, ...]
-    warnings: tuple[str, ...]
-    reused: int = 0
+from mammocast.scoring.output_folder import claimed, require_replaceable
+from mammocast.scoring.predictions import Predictions
+from mammocast.scoring.risk_factors import known_risk_factors
+from mammocast.scoring.scorer import Scorer
+from mammocast.scoring.summaries import RunRecord, write_summaries
+from mammocast.tables.dialect import PLAIN, Dialect
+from mammocast.workflows.models import ModelLike, as_models, chosen_tasks, load_models
 
 
 def predict(
@@ -57,8 +26,8 @@ def predict(
     out: str | Path | None = None,
     *,
     tasks: str | Collection[str] | None = None,
-    detector: "str | Path | Detector | None" = None,
-    risk_model: "str | Path | RiskModel | None" = None,
+    detector: ModelLike | Iterable[ModelLike] | None = None,
+    risk_model: ModelLike | None = None,
     risk_factors: str | Path | None = None,
     report: bool = True,
     dicom: bool = False,
@@ -68,111 +37,75 @@ def predict(
     dialect: Dialect = PLAIN,
     progress: Progress = silent,
 ) -> Predictions:
-    """Score DICOM files, folders, zips and image tables. With `out`, also write tables and a report.
+    """Find cancer and predict five-year risk. With `out`, the same call again resumes.
 
-    By default both tasks run, and risk stays empty with a note if `mirai` is not installed. The same call
-    again resumes. `ray` is the address of a cluster to score on.
+    Args:
+        inputs: DICOM files, folders, zips and image tables.
+        out: The folder for the tables and the report. Without it, nothing is written.
+        tasks: "detection", "risk" or both. By default both run, and risk stays empty with a note if
+            `mirai` is not installed.
+        detector: A detector's name or folder, or a loaded one. The default is `starter`.
+        risk_model: Likewise for risk. The default is `mirai`.
+        risk_factors: A table of known risk factors.
+        report: Whether to write the HTML report.
+        dicom: Whether to write the results as DICOM objects too.
+        vectors: Whether to save the risk model's exam vectors.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        ray: The address of a Ray cluster to score on.
+        dialect: Your tables' column names and order of dates.
+        progress: A function that wraps each long loop, to show its progress.
+
+    Returns:
+        Each exam's result, and the files that were skipped.
+
+    Example:
+        ```python
+        for exam in mammocast.predict("export/", "results").exams:
+            print(exam.identity.patient_id, exam.detection_score, exam.notes)
+        ```
     """
-    started, clock = datetime.now(UTC), time.perf_counter()
-    paths, asked = as_paths(inputs), parse_tasks(tasks, detector, risk_model or risk_factors or vectors)
-    if dicom and out is None:
-        raise MammocastError("DICOM results are files. Give `out`, the folder for them.")
-    seconds: dict[str, float] = {}
+    paths, out = as_paths(inputs), None if out is None else Path(out)
+    given: dict[Task, tuple[ModelLike, ...]] = {
+        "detection": as_models(detector),
+        "risk": as_models(risk_model),
+    }
+    configured = [task for task in given if given[task] or (task == "risk" and (risk_factors or vectors))]
+    asked = chosen_tasks(tasks, configured)
+    if dicom and not out:
+        raise MammocastError(f"DICOM results are files. Give {option('out')}, the folder for them.")
+    settings = {
+        "tasks": asked,
+        "risk_factors": risk_factors and str(risk_factors),
+        "device": device,
+        "ray": ray,
+    }
+    record = RunRecord(paths, settings | {"columns": dict(dialect.columns), "date_order": dialect.date_order})
 
-    def time_step(name: str) -> None:
-        seconds[name] = time.perf_counter() - clock - sum(seconds.values())
-
-    archive = inspect(paths, exclude=None if out is None else Path(out), dialect=dialect, progress=progress)
-    if out is not None:
-        require_replaceable(Path(out), paths, archive)
+    archive = inspect(paths, exclude=out, dialect=dialect, progress=progress)
+    if out:
+        require_replaceable(out, paths, archive)
     factors_for, warnings = known_risk_factors(archive, risk_factors, dialect)
-    time_step("reading_headers")
+    record.end_step("reading_headers")
 
     with ExitStack() as stack:
-        working_device = stack.enter_context(cluster.connected(ray, device)) if ray else device
-        needs_risk = bool(tasks or risk_factors or vectors)
-        models = load_models(asked, detector, risk_model, needs_risk, "cpu" if ray else device)
-        lacks_mirai = "risk" in asked and not models[1]
-        scorer = Scorer(*models, report and out is not None, dicom, lacks_mirai, bool(risk_factors))
-        time_step("loading_models")
+        cluster_device = stack.enter_context(cluster.connected(ray, device)) if ray else None
+        chosen = {task: given[task] for task in asked}
+        models, notes = load_models(chosen, asked if tasks else configured, "cpu" if ray else device)
+        scorer = Scorer(models, notes, report and bool(out), dicom, bool(risk_factors))
+        record.end_step("loading_models")
 
-        folder = None if out is None else stack.enter_context(claimed(Path(out), paths, archive))
+        folder = stack.enter_context(claimed(out, paths, archive)) if out else None
         ledger = stack.enter_context(opened_ledger(folder.ledger_path if folder else None))
-        on_gpus = bool(ray) and working_device == "cuda"
-        settings_hash = short_hash(scorer.settings_hash, on_gpus)
-        jobs = Spool(plan_jobs(archive.exams, factors_for, settings_hash, scorer.uses_priors))
-        on_cluster = partial(cluster.on_cluster, scorer.on, device=working_device)
-        runner = on_cluster if ray else on_this_machine(scorer)
-        scored = score_what_is_due(jobs, scorer, runner, ledger, folder, progress)
-        keys = Spool(chain.from_iterable(map(_keys_by_exam_id, jobs)))
-        exams = Spool(map(ledger.result, keys))
-        predictions = Predictions(
-            exams, _all_skipped(archive, exams), scorer.cards, warnings, len(exams) - scored
+        predictions, keys = score_cohort(
+            archive, scorer, factors_for, ledger, folder, cluster_device, progress
         )
-        time_step("scoring")
+        predictions = replace(predictions, warnings=warnings)
+        record.end_step("scoring")
 
         if folder:
             with folder.staged_summaries() as stage:
-                _write_summaries(stage, predictions, keys, scorer, vectors)
-                settings = {
-                    "tasks": asked,
-                    "risk_factors": risk_factors and str(risk_factors),
-                    "device": device,
-                    "ray": ray,
-                    "columns": dict(dialect.columns),
-                    "date_order": dialect.date_order,
-                }
-                seconds["total"] = time.perf_counter() - clock
-                _write_record(stage, paths, predictions, settings, started, seconds)
+                write_summaries(stage, predictions, keys, report=report, vectors=vectors)
+                record.write(stage, predictions)
             ledger.keep_only(keys)
             folder.remove_stale(ledger, keep_pages=report)
     return predictions
-
-
-def _keys_by_exam_id(job: Job) -> list[str]:
-    return [item.key for item in sorted(job.items, key=lambda item: item.exam.identity.exam_id)]
-
-
-def _all_skipped(archive: Archive, exams: Sequence[ExamResult]) -> Sequence[Skipped]:
-    """Those that headers ruled out are in both."""
-    files = chain(archive.skipped, (file for exam in exams for file in exam.skipped))
-    alike = groupby(sorted_on_disk(files, Skipped.sort_key), Skipped.sort_key)
-    return Spool(file for _, same in alike for file in dict.fromkeys(same))
-
-
-def _write_summaries(
-    folder: Path, predictions: Predictions, keys: Sequence[str], scorer: Scorer, vectors: bool
-) -> None:
-    exams = predictions.exams
-    tables.write_results(folder, exams)
-    tables.write_skipped(folder, predictions.skipped)
-    if scorer.risk_model:
-        tables.write_risk_explanations(folder, exams, scorer.risk_model.architecture.risk_factors)
-    if vectors:
-        tables.write_vectors(folder, exams)
-    if scorer.report:
-        html.write_index(folder, exams, keys, predictions.skipped, scorer.cards)
-
-
-def _write_record(
-    folder: Path,
-    inputs: Sequence[Path],
-    predictions: Predictions,
-    settings: Mapping[str, object],
-    started: datetime,
-    seconds: dict[str, float],
-) -> None:
-    record = {
-        "format_version": RESULTS_FORMAT_VERSION,
-        "versions": {"mammocast": __version__, "python": platform.python_version()} | library_versions(),
-        "started": started.isoformat(timespec="seconds"),
-        "inputs": resolved(inputs),
-        "settings": settings,
-        "models": {card.task: card.model_dump(mode="json") for card in predictions.cards},
-        "exams": len(predictions.exams),
-        "exams_reused": predictions.reused,
-        "skipped_files": len(predictions.skipped),
-        "warnings": predictions.warnings,
-        "seconds": {step: round(duration, 3) for step, duration in seconds.items()},
-    }
-    write_text(folder / RUN_RECORD, json.dumps(record, indent=2) + "\n")

@@ -5,29 +5,32 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from mammocast.cohort.dialect import PLAIN, Dialect
-from mammocast.cohort.images import Split
-from mammocast.cohort.labelled import LabelledImage, read_labelled_images, with_patient_splits
-from mammocast.detection import validation
-from mammocast.detection.card import unvalidated_card
-from mammocast.detection.committee import Committee
-from mammocast.detection.model import Detector
-from mammocast.detection.settings import PRESETS, STAGES, Assembly, Preset, Role
-from mammocast.detection.training import Training
+from mammocast.cohort.splits import Split
+from mammocast.datasets.codes import TrainingCode
+from mammocast.datasets.labelled import LabelledImage, read_labelled_images, with_patient_splits
+from mammocast.detection.ensemble import Ensemble
+from mammocast.detection.model import RetinaNetDetector
+from mammocast.detection.settings import Assembly, Role
+from mammocast.detection.training import validation
+from mammocast.detection.training.card import unvalidated_card
+from mammocast.detection.training.method import Training
+from mammocast.detection.training.presets import PRESETS, STAGES, Preset
 from mammocast.errors import MammocastError
 from mammocast.exams.exam import Skipped, commonest_reasons
 from mammocast.files import locked, require_new_folder, write_csv
-from mammocast.nn.card import SUSPICIOUS, Figure, ModelCard
-from mammocast.nn.devices import choose_device
-from mammocast.nn.engine import Engine
-from mammocast.nn.folder import parse_settings, read_card, save_model, work_folder
-from mammocast.nn.provenance import CardText
-from mammocast.nn.workers import Workers
+from mammocast.models.card import SUSPICIOUS, Figure, ModelCard
+from mammocast.models.folder import folder_for, parse_settings, read_card, save_model, work_folder
+from mammocast.models.provenance import CardText
+from mammocast.name_lists import chosen_names
+from mammocast.nn.inference.devices import choose_device
+from mammocast.nn.inference.engine import Engine
+from mammocast.nn.training.settings_file import changed, preset_named, read_changes
+from mammocast.nn.training.workers import Workers
+from mammocast.nn.weights import serialised
+from mammocast.notes import Note
 from mammocast.progress import Progress, silent
 from mammocast.reports.tables import write_skipped
-from mammocast.workflows.models import folder_for
-from mammocast.workflows.name_lists import chosen_names
-from mammocast.workflows.settings_file import changed, preset_named, read_changes
+from mammocast.tables.dialect import PLAIN, Dialect
 
 
 @dataclass(frozen=True)
@@ -62,12 +65,13 @@ def train_detector(
     parent = read_card(parent_folder) if parent_folder else None
     recipe, card_text = _read_settings(preset, settings, parent)
     start = (
-        (Committee.load(parent_folder, parent), parent.weights_sha256) if parent_folder and parent else None
+        (Ensemble.load(parent_folder, parent), parent.weights_sha256) if parent_folder and parent else None
     )
     paths = [Path(cohorts)] if isinstance(cohorts, str | Path) else [*map(Path, cohorts)]
     images, skipped = read_labelled_images(paths, dialect)
     images = [one for one in with_patient_splits(images, recipe.dev_fraction) if one.split != Split.TEST]
-    skipped += [Skipped.from_image(one.image, "it has no pathology") for one in images if not one.pathology]
+    unlabelled = Note(TrainingCode.NO_LABEL, "it has no pathology")
+    skipped += [Skipped.from_image(one.image, unlabelled) for one in images if not one.pathology]
     images = [one for one in images if one.pathology]
     dev = [one for one in images if one.split == Split.DEV]
     _require_both_classes(dev, skipped)
@@ -78,12 +82,12 @@ def train_detector(
         outcome = Training(recipe, work, workers, seed, only, start).run(images)
         skipped += outcome.skipped
         card = None
-        if committee := outcome.committee:
+        if ensemble := outcome.ensemble:
             if recipe.store_half_precision:
-                committee.half()
-            weights = {name: tensor.cpu().clone() for name, tensor in committee.state_dict().items()}
+                ensemble.half()
+            weights = serialised(ensemble.state_dict())
             card = unvalidated_card(out.resolve().name, recipe, card_text, seed, outcome, parent)
-            detector = Detector(card, committee.float(), Engine(workers.device))
+            detector = RetinaNetDetector(card, ensemble.float(), Engine(workers.device))
             scored = workers.map(lambda image: validation.judge_image(detector, image), dev, "validating")
             skipped += [one for one in scored if isinstance(one, Skipped)]
             judged = [one for one in scored if isinstance(one, validation.Judged)]

@@ -5,31 +5,35 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from mammocast.cohort.dialect import PLAIN, Dialect
-from mammocast.cohort.followed import FollowedExam, with_patient_splits
-from mammocast.cohort.images import Split
+from mammocast.cohort.splits import Split
+from mammocast.datasets.codes import TrainingCode
+from mammocast.datasets.followed import FollowedExam, with_patient_splits
+from mammocast.datasets.risk_cohort import RiskCohort, read_risk_cohort
 from mammocast.errors import MammocastError
+from mammocast.exams.archive import Inputs
 from mammocast.exams.exam import Image, Kind, Skipped
 from mammocast.files import locked, require_new_folder, short_hash, write_csv
-from mammocast.nn.card import ModelCard
-from mammocast.nn.devices import choose_device
-from mammocast.nn.folder import load_weights, projector_in, read_card, save_model, work_folder
-from mammocast.nn.workers import Workers
+from mammocast.models.card import ModelCard
+from mammocast.models.codes import RefusalCode
+from mammocast.models.folder import folder_for, projector_in, read_card, save_model, work_folder
+from mammocast.models.tasks import TASKS
+from mammocast.nn.inference.devices import choose_device
+from mammocast.nn.training.workers import Workers
+from mammocast.nn.weights import load_weights, serialised
+from mammocast.notes import Note
 from mammocast.progress import Progress, silent
 from mammocast.reports.tables import write_skipped
-from mammocast.risk.card import new_card
 from mammocast.risk.factors import side_by_side
 from mammocast.risk.model import empty_network
-from mammocast.risk.presets import Preset
 from mammocast.risk.priors import priors_among
-from mammocast.risk.requirements import require_trainable
 from mammocast.risk.settings import Method
-from mammocast.risk.training import Start, Training
-from mammocast.risk.views import ViewReader
-from mammocast.workflows.inputs import Inputs
-from mammocast.workflows.models import DEFAULT_DETECTOR, folder_for, load_detector
-from mammocast.workflows.risk_cohort import RiskCohort, read_risk_cohort
-from mammocast.workflows.risk_recipe import Choices, read_recipe, with_learnable_factors
+from mammocast.risk.training.card import new_card
+from mammocast.risk.training.presets import Preset
+from mammocast.risk.training.recipe import Choices, read_recipe, with_learnable_factors
+from mammocast.risk.training.requirements import require_trainable
+from mammocast.risk.training.stages import Start, Training
+from mammocast.risk.views import ViewReader, load_projector
+from mammocast.tables.dialect import PLAIN, Dialect
 
 
 @dataclass(frozen=True)
@@ -88,13 +92,11 @@ def train_risk(
     skipped = [*cohort.skipped, *unused]
     require_trainable(exams, skipped)
 
-    def refusal(image: Image) -> str:
-        is_taken = image.kind in recipe.image_kinds
-        return (
-            "" if is_taken else f"it is a {image.kind} image, and --kinds is {','.join(recipe.image_kinds)}"
-        )
+    def refusal(image: Image) -> Note | None:
+        reason = f"it is a {image.kind} image, and --kinds is {','.join(recipe.image_kinds)}"
+        return None if image.kind in recipe.image_kinds else Note(RefusalCode.KIND_REFUSED, reason)
 
-    maker = load_detector(projector, device) if projector else None
+    maker = load_projector(projector, device) if projector else None
     reader = ViewReader(recipe.preprocessing, refusal, maker)
     reader_key = short_hash(
         recipe.preprocessing, maker and (maker.card.weights_sha256, maker.card.architecture)
@@ -120,15 +122,14 @@ def train_risk(
                 ("patient_id", "split_group"),
                 {one.patient: one.split for one in exams}.items(),
             )
-            weights = {name: tensor.cpu() for name, tensor in outcome.network.state_dict().items()}
-            card = save_model(out, card, weights, projector)
+            card = save_model(out, card, serialised(outcome.network.state_dict()), projector)
         return TrainedRisk(workers.fabric.broadcast(card), tuple(skipped), cohort.warnings, work)
 
 
 def _projector(recipe: Preset, detector: str | Path | None, parent: Path | None) -> Path | None:
     inherited = parent and projector_in(parent)
     if Kind.TOMOSYNTHESIS in recipe.image_kinds:
-        return folder_for("detection", detector or inherited or DEFAULT_DETECTOR)
+        return folder_for("detection", detector or inherited or TASKS["detection"].default_model)
     if detector:
         raise MammocastError("--detector projects volumes. Add tomosynthesis to --kinds, or leave it out.")
     return inherited
@@ -154,7 +155,11 @@ def _needed(exams: Sequence[FollowedExam], recipe: Preset) -> tuple[list[Followe
         ):
             reason = "its exam has neither a cancer nor a year of follow-up in the outcomes"
         kept += [] if reason else [one]
-        skipped += [Skipped.from_image(image, reason) for image in one.exam.images if reason]
+        skipped += [
+            Skipped.from_image(image, Note(TrainingCode.NO_LABEL, reason))
+            for image in one.exam.images
+            if reason
+        ]
     if architecture.max_priors and not any(
         priors_among(one.exam.identity, [(other.exam.identity, None) for other in by_patient[one.patient]], 1)
         for one in kept

@@ -6,11 +6,11 @@ import numpy as np
 from highdicom import sr
 from pydicom import Dataset
 
-from mammocast.exams.dicom_tags import new_item
-from mammocast.exams.dicom_view import STANDARD_VIEW_CODES
+from mammocast.exams.dicom.tags import new_item
+from mammocast.exams.dicom.view import STANDARD_VIEW_CODES
 from mammocast.exams.exam import Image
 from mammocast.exams.results import Finding
-from mammocast.nn.card import ModelCard
+from mammocast.models.card import ModelCard
 from mammocast.reports.dicom import sentences
 from mammocast.reports.dicom.content import (
     ACQUISITION,

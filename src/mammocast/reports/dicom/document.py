@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from highdicom.sr import CodedConcept
 from pydicom import Dataset, FileMetaDataset, uid
 
-from mammocast.exams.dicom_tags import day_of, new_item
+from mammocast.exams.dicom.tags import day_of, new_item
 from mammocast.exams.exam import RESULTS_DEVICE, Image
 from mammocast.exams.results import Box, ExamResult, Finding, ImageResult
-from mammocast.nn.card import ModelCard, Task
+from mammocast.models.card import ModelCard
+from mammocast.models.tasks import Task
 from mammocast.reports.dicom.edition import Edition
 from mammocast.version import __version__
 

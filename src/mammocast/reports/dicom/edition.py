@@ -8,7 +8,7 @@ from pydicom.uid import UID
 
 from mammocast.exams.results import ExamResult
 from mammocast.files import short_hash
-from mammocast.nn.card import ModelCard
+from mammocast.models.card import ModelCard
 
 
 class Edition(BaseModel, frozen=True):

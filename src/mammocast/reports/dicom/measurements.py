@@ -6,10 +6,10 @@ import numpy as np
 from highdicom import sr
 from pydicom import Dataset
 
-from mammocast.exams.dicom_tags import new_item
+from mammocast.exams.dicom.tags import new_item
 from mammocast.exams.exam import RESULTS_DEVICE, Image, Laterality
 from mammocast.exams.results import Box
-from mammocast.nn.card import ModelCard
+from mammocast.models.card import ModelCard
 from mammocast.reports.dicom import sentences
 from mammocast.reports.dicom.content import (
     CONTAINS,

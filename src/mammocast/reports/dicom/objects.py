@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from pydicom import Dataset
 
-from mammocast.errors import UnusableImageError
-from mammocast.exams.dicom_tags import text
+from mammocast.exams.dicom.tags import text
+from mammocast.exams.errors import UnusableImageError
 from mammocast.exams.exam import Exam
 from mammocast.exams.reading import read_dicom_header
 from mammocast.exams.results import ExamResult
-from mammocast.nn.card import ModelCard
+from mammocast.models.card import ModelCard
+from mammocast.reports.codes import ReportCode
 from mammocast.reports.dicom.cad import cad_report
 from mammocast.reports.dicom.document import Document
 from mammocast.reports.dicom.edition import Edition, edition_of
@@ -30,7 +31,7 @@ def dicom_results(
     Raises `UnusableImageError` if the objects could not name their images, and so might mislead.
     """
     if not all(image.is_dicom for image in exam.images):
-        raise UnusableImageError("its images are not DICOM")
+        raise UnusableImageError(ReportCode.NO_DICOM_RESULTS, "its images are not DICOM")
     headers = {image: read_dicom_header(image.source) for image in exam.images}
     _require_one_study(list(headers.values()))
     study_uid = headers[exam.images[0]].StudyInstanceUID
@@ -49,11 +50,11 @@ def dicom_results(
 
 def _require_one_study(headers: Sequence[Dataset]) -> None:
     if absent := [keyword for keyword in _UIDS for header in headers if not text(header, keyword)]:
-        raise UnusableImageError(f"an image has no {absent[0]}")
+        raise UnusableImageError(ReportCode.NO_DICOM_RESULTS, f"an image has no {absent[0]}")
     if len({(text(header, "PatientID"), header.StudyInstanceUID) for header in headers}) > 1:
-        raise UnusableImageError("its images are of several studies")
+        raise UnusableImageError(ReportCode.NO_DICOM_RESULTS, "its images are of several studies")
     if len({header.SOPInstanceUID for header in headers}) < len(headers):
-        raise UnusableImageError("several of its images have one SOPInstanceUID")
+        raise UnusableImageError(ReportCode.NO_DICOM_RESULTS, "several of its images have one SOPInstanceUID")
 
 
 def _encoded(dataset: Dataset) -> bytes:

@@ -8,8 +8,8 @@ import numpy as np
 from highdicom import pr
 from pydicom import Dataset
 
-from mammocast.exams.dicom_tags import new_item
-from mammocast.exams.greyscale import Greyscale, LookupTable
+from mammocast.exams.dicom.tags import new_item
+from mammocast.exams.pixels.greyscale import Greyscale, LookupTable
 from mammocast.exams.results import Finding
 from mammocast.reports.dicom.document import Document, outline, reference
 from mammocast.reports.hanging import HungImage

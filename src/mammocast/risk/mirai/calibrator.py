@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from mammocast.nn.card import Calibration
+from mammocast.models.card import Calibration
 from mammocast.risk.mirai.checkpoint import MisfitError
 from mammocast.risk.mirai.inert_pickle import attribute, class_name, load_inert
-from mammocast.risk.settings import YEARS
+from mammocast.stats.risk_labels import HORIZON_YEARS
 
 
 def read_calibrator(content: bytes) -> Calibration:
     by_year = load_inert(io.BytesIO(content))
-    if not isinstance(by_year, dict) or set(by_year) != set(range(YEARS)):
-        raise MisfitError(f"it does not hold one calibrator for each of {YEARS} years")
+    if not isinstance(by_year, dict) or set(by_year) != set(range(HORIZON_YEARS)):
+        raise MisfitError(f"it does not hold one calibrator for each of {HORIZON_YEARS} years")
     slopes, intercepts = [], []
-    for year in range(YEARS):
+    for year in range(HORIZON_YEARS):
         # A linear model (m, n) feeds Platt's 1 / (1 + exp(a x + b)); the two fold into one line.
         m, n, a, b = map(_number, _coefficients(by_year[year]))
         slopes.append(-a * m)

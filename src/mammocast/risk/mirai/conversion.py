@@ -12,7 +12,8 @@ from mammocast.risk.factors import FACTOR_WIDTHS
 from mammocast.risk.mirai.checkpoint import Checkpoint, MisfitError, submodules
 from mammocast.risk.mirai.inert_pickle import attribute, class_name
 from mammocast.risk.model import empty_network
-from mammocast.risk.settings import YEARS, Architecture, Pooling
+from mammocast.risk.settings import Architecture, Pooling
+from mammocast.stats.risk_labels import HORIZON_YEARS
 
 _THEIR_RELATIVES = ("mom", "m_aunt", "p_aunt", "m_grandmother", "p_grantmother", "sister")
 OUR_FACTOR_NAMES = {name: name for name in FACTOR_WIDTHS} | {
@@ -104,9 +105,9 @@ def convert_aggregator(checkpoint: Checkpoint) -> tuple[Architecture, dict[str, 
         weights |= {f"{ours}.{kind}": tensors[f"{theirs}.{kind}"] for ours, theirs in linears.items()}
 
     if not torch.equal(
-        tensors["prob_of_failure_layer.upper_triagular_mask"], torch.ones(YEARS, YEARS).triu()
+        tensors["prob_of_failure_layer.upper_triagular_mask"], torch.ones(HORIZON_YEARS, HORIZON_YEARS).triu()
     ):
-        raise MisfitError(f"its hazard mask is not a running sum over {YEARS} years")
+        raise MisfitError(f"its hazard mask is not a running sum over {HORIZON_YEARS} years")
     if tensors["mask_embedding.weight"][1].any():
         raise MisfitError("it adds a mask embedding to views that are not masked")
     tensors.require_only(_UNUSED_IN_AGGREGATOR)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from mammocast.errors import MammocastError
 from mammocast.exams.source import Source
-from mammocast.nn.card import ModelCard
+from mammocast.models.card import ModelCard
 from mammocast.risk.mirai.calibrator import read_calibrator
 from mammocast.risk.mirai.checkpoint import MAX_CHECKPOINT_BYTES, MisfitError, read_checkpoint
 from mammocast.risk.mirai.conversion import convert_aggregator, convert_encoder

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mammocast.exams.exam import Kind
-from mammocast.nn.card import (
+from mammocast.models.card import (
     HIGH_RISK,
     HIGH_RISK_WITH_FACTORS,
     Calibration,
@@ -12,6 +12,8 @@ from mammocast.nn.card import (
     ModelCard,
     OperatingPoint,
 )
+from mammocast.models.codes import LimitationCode, ModelCode
+from mammocast.notes import Note
 from mammocast.risk.settings import Architecture, Preprocessing
 
 PREPROCESSING = Preprocessing(rows=2048, columns=1664, mean=7047.99, standard_deviation=12005.5)
@@ -29,6 +31,7 @@ class Release:
     url: str
     files: tuple[ReleasedFile, ...]
     demo_risks: tuple[tuple[float, ...], ...]
+    name: str = "mirai"
     weights_zip: str = "snapshots.zip"
     demo_zip: str = "mirai_demo_data.zip"
     demo_tolerance: float = 5e-4
@@ -67,6 +70,7 @@ def unverified_card(name: str, architecture: Architecture, calibration: Calibrat
     return ModelCard(
         name=name,
         task="risk",
+        loader="mirai",
         description="Checkpoints in Mirai's format whose hashes are not those of MIT's release.",
         licence="Unknown.",
         architecture=architecture.model_dump(),
@@ -75,10 +79,17 @@ def unverified_card(name: str, architecture: Architecture, calibration: Calibrat
         calibration=calibration,
         training_data="Unknown.",
         limitations=(
-            "Nothing is known of these weights' accuracy, and the paper's high-risk thresholds do not apply.",
-            "Images are prepared as for the released model.",
+            Note(
+                LimitationCode.STATED,
+                "Nothing is known of these weights' accuracy, and the paper's thresholds do not apply.",
+            ),
+            Note(LimitationCode.STATED, "Images are prepared as for the released model."),
         ),
-        exam_note="unverified weights: these are not MIT's released Mirai files",
+        exam_notes=(
+            Note(
+                ModelCode.UNVERIFIED_WEIGHTS, "unverified weights: these are not MIT's released Mirai files"
+            ),
+        ),
     )
 
 
@@ -101,10 +112,21 @@ def released_card(architecture: Architecture, calibration: Calibration) -> Model
             for metric, (value, low, high) in zip(("C-index", "five-year AUC"), figures, strict=True)
         ),
         "limitations": (
-            "It learned from Hologic For Presentation images of one hospital.",
-            "The released calibration was made for predicted risk factors. Given ones may skew risks.",
-            "The calibration confines the five-year risk to between 0.84% and 29.5%.",
+            Note(LimitationCode.STATED, "It learned from Hologic For Presentation images of one hospital."),
+            Note(
+                LimitationCode.CALIBRATION,
+                "The released calibration was made for predicted risk factors. Given ones may skew risks.",
+            ),
+            Note(
+                LimitationCode.CALIBRATION,
+                "The calibration confines the five-year risk to between 0.84% and 29.5%.",
+            ),
         ),
-        "exam_note": "not checked on Mirai's demo exam, as `mammocast models get mirai` would do",
+        "exam_notes": (
+            Note(
+                ModelCode.UNCHECKED_INSTALL,
+                "not checked on Mirai's demo exam, as `mammocast models get mirai` would do",
+            ),
+        ),
     }
     return unverified_card("mirai", architecture, calibration).model_copy(update=facts)

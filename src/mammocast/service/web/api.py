@@ -7,8 +7,9 @@ from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import FileResponse, JSONResponse, Response, StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from mammocast.exams.result_files import DICOM_FOLDER
 from mammocast.files import csv_lines
-from mammocast.reports.tables import DICOM_FOLDER, RESULT_TABLES
+from mammocast.reports.tables import RESULT_TABLES
 from mammocast.service.state import Service
 
 State = Literal["waiting", "scored", "not scorable", "failed"]
@@ -74,7 +75,8 @@ def routes(service: Service) -> APIRouter:
         """`exam_scores.csv`, `image_scores.csv` or `findings.csv` of all studies, with a column `models`."""
         if name not in RESULT_TABLES:
             raise HTTPException(404, f"The tables are {', '.join(RESULT_TABLES)}.")
-        lines = csv_lines([*RESULT_TABLES[name][0], "models"], service.results.table_rows(name))
+        columns = dict.fromkeys([*RESULT_TABLES[name].columns(service.worker.cards), "models"])
+        lines = csv_lines([*columns], service.results.table_rows(name))
         return StreamingResponse(lines, media_type="text/csv")
 
     @router.get("/health", tags=["Monitoring"])

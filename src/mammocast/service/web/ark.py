@@ -11,7 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response, StreamingResponse
 
 from mammocast.errors import MammocastError
-from mammocast.exams.dicom_tags import text
+from mammocast.exams.dicom.tags import text
 from mammocast.exams.reading import read_dicom_header
 from mammocast.exams.results import ExamResult
 from mammocast.exams.source import Source

@@ -8,8 +8,9 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse, Response, StreamingResponse
 from jinja2 import ChoiceLoader, PackageLoader
 
+from mammocast.exams.result_files import INDEX_PAGE, PAGES_FOLDER
 from mammocast.files import in_pieces
-from mammocast.reports.html import EXAM_PAGE, INDEX_PAGE, PAGES_FOLDER, index_page
+from mammocast.reports.html import EXAM_PAGE, index_page
 from mammocast.reports.pages import environment
 from mammocast.service.state import Service
 from mammocast.service.web.api import result_file

@@ -1,0 +1,212 @@
+"""Lotter's method: which stage trains which role, on which examples, from which weights."""
+
+from collections.abc import Collection, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import torch
+from pydantic import TypeAdapter
+
+from mammocast.cohort.splits import Split
+from mammocast.datasets.codes import TrainingCode
+from mammocast.datasets.labelled import LabelledImage
+from mammocast.detection.ensemble import Ensemble, role_for
+from mammocast.detection.msp import projection_of
+from mammocast.detection.network import RetinaNet
+from mammocast.detection.preprocessing import Crop
+from mammocast.detection.settings import Role
+from mammocast.detection.training import validation
+from mammocast.detection.training.examples import Example, Pictures, boxed_slices, cached_examples
+from mammocast.detection.training.presets import Preset
+from mammocast.detection.training.stages import StageRunner, Trained
+from mammocast.errors import MammocastError
+from mammocast.exams.exam import Skipped
+from mammocast.exams.pixels.breast import Brightness
+from mammocast.exams.pixels.mammogram import Mammogram
+from mammocast.files import short_hash, write_text
+from mammocast.models.card import Figure
+from mammocast.nn.inference.engine import Engine
+from mammocast.nn.training.imagenet import load_imagenet
+from mammocast.nn.training.workers import Workers
+from mammocast.notes import Note
+
+_FIGURES = TypeAdapter(list[Figure])
+_UNUSED = (
+    "no stage could use it: stages 1 and 2 need a box of its pathology, and stage 3 a data set that has "
+    "images with and without cancer"
+)
+
+
+@dataclass
+class Outcome:
+    """`ensemble` is None while stages remain. `by_stage` holds each stage's name, seed and accuracy."""
+
+    ensemble: Ensemble | None = None
+    remaining: tuple[str, ...] = ()
+    learnt_from: list[LabelledImage] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    by_stage: list[tuple[str, int, Figure]] = field(default_factory=list)
+    histories: dict[Role, list[dict[str, int]]] = field(default_factory=dict)
+
+
+class Training:
+    """`init` is a model to fine-tune, with the hash of its weights."""
+
+    def __init__(
+        self,
+        preset: Preset,
+        work: Path,
+        workers: Workers,
+        seed: int,
+        only: Collection[str],
+        init: tuple[Ensemble, str] | None,
+    ) -> None:
+        self._preset, self._work, self._workers, self._init = preset, work, workers, init
+        self._seeds = range(seed, seed + preset.ensemble_size)
+        self._stages = StageRunner(preset, work, workers, only, init is not None, self._measure)
+        self._outcome = Outcome()
+
+    def run(self, images: Sequence[LabelledImage]) -> Outcome:
+        """`images` are those of the train and dev splits that have a pathology."""
+        run, outcome = self._stages.run, self._outcome
+        # A volume without boxes is needed only as a projection.
+        sliced = [one for one in images if one.image.frames == 1 or one.is_fully_boxed]
+        train, dev = self._examples(sliced, f"images-{self._preset.preprocessing.height_pixels}", "decoding")
+        boxed = [example for example in train if example.source.is_fully_boxed]
+        flat, flat_dev = ([one for one in part if one.source.image.frames == 1] for part in (train, dev))
+        if not self._init and not (self._preset.boxes.steps and any(one.is_malignant for one in boxed)):
+            raise MammocastError(
+                "No training image has a malignant box that can be used. Put a boxes.csv beside the image "
+                "table, or fine-tune a model with --init starter."
+            )
+
+        strong = [self._start(Role.TWO_D, seed) for seed in self._seeds]
+        for name in () if self._init else ("patch_types", "patch_pathology"):
+            strong = [run(name, start, boxed) for start in strong]
+        strong = [run("boxes", start, boxed, dev) for start in strong]
+        roles = {Role.TWO_D: [run("weak_2d", start, flat, flat_dev) for start in strong]}
+
+        synthetic = [
+            [one for one in part if role_for(one.source.image) == Role.SYNTHETIC] for part in (flat, flat_dev)
+        ]
+        roles[Role.SYNTHETIC] = self._specialists(Role.SYNTHETIC, "weak_synthetic", strong, *synthetic)
+        volumes = [one for one in images if one.image.frames > 1]
+        has_volumes = self._preset.weak_3d.steps > 0 and any(one.split == Split.TRAIN for one in volumes)
+        makers = self._specialists(Role.MSP_MAKER, "msp_maker", strong[:1], boxed * has_volumes, dev)
+        maker = (makers or roles[Role.TWO_D])[0]
+        threshold = 0.0 if maker.waits_for else self._msp_threshold(maker, dev)
+        if has_volumes and maker.waits_for:
+            roles[Role.THREE_D] = [self._stages.postponed("weak_3d", maker)]
+            projections: list[Example] = []
+        else:
+            projections, projected_dev = self._projections(volumes * has_volumes, maker, threshold)
+            roles[Role.THREE_D] = self._specialists(
+                Role.THREE_D, "weak_3d", strong, projections, projected_dev
+            )
+
+        for role, members in roles.items():
+            roles[role] = [self._refitted(one, boxed, dev if role == Role.TWO_D else ()) for one in members]
+        roles = {role: members for role, members in (roles | {Role.MSP_MAKER: makers}).items() if members}
+        outcome.remaining = tuple(self._stages.remaining)
+        if not outcome.remaining:
+            self._conclude(roles, threshold, images, [*train, *projections])
+        return outcome
+
+    def _start(self, role: Role, seed: int) -> Trained:
+        preset = self._preset
+        if self._init:
+            ensemble, weights_hash = self._init
+            members = ensemble.members(role)
+            at = self._seeds.index(seed) % len(members)
+            return Trained(members[at], seed, short_hash(weights_hash, role, at, seed, preset.precision))
+        torch.manual_seed(seed)
+        network = RetinaNet(preset.architecture)
+        if preset.imagenet_weights:
+            load_imagenet(network.backbone, preset.imagenet_weights)
+        key = short_hash(preset.architecture, preset.imagenet_weights, seed, preset.precision)
+        return Trained(network, seed, key)
+
+    def _specialists(
+        self,
+        role: Role,
+        stage: str,
+        strong: Sequence[Trained],
+        examples: Sequence[Example],
+        dev: Sequence[Example],
+    ) -> list[Trained]:
+        """A role's own networks: none if nothing trained it, now or in the model that is fine-tuned."""
+        is_inherited = self._init and role in self._init[0].assembly.roles
+        starts = [self._start(role, one.seed) for one in strong] if is_inherited else strong
+        trained = [self._stages.run(stage, start, examples, dev) for start in starts]
+        return trained if is_inherited or trained[0] is not starts[0] else []
+
+    def _refitted(self, trained: Trained, boxed: Sequence[Example], dev: Sequence[Example]) -> Trained:
+        """Only stage 3 moves the features from under the regression head."""
+        needs_it = trained.waits_for or any(name.startswith("weak") for name, _ in trained.history)
+        return self._stages.run("regression", trained, boxed, dev) if needs_it else trained
+
+    def _msp_threshold(self, maker: Trained, dev: Sequence[Example]) -> float:
+        cancers = [example for example in dev if example.is_malignant]
+        threshold = validation.msp_threshold(self._stages.judge(maker.network, cancers))
+        if threshold is None:
+            return self._init[0].assembly.msp_threshold if self._init else 0
+        return threshold
+
+    def _projections(
+        self, volumes: Sequence[LabelledImage], maker: Trained, threshold: float
+    ) -> tuple[list[Example], list[Example]]:
+        def projected(_: LabelledImage, __: Mammogram, crop: Crop) -> Iterator[tuple[None, Brightness]]:
+            yield None, projection_of(crop, frozen, threshold, engine).picture
+
+        frozen, engine = deepcopy(maker.network), Engine(self._workers.device)
+        engine.prepare(frozen)
+        folder = f"projections-{short_hash(maker.key, round(threshold, 4))[:10]}"
+        train, dev = self._examples(volumes, folder, "projecting volumes", projected)
+        # A box's slice need not be the one that was pasted, so projections teach by their labels alone.
+        return [replace(one, lesions=(), source=replace(one.source, lesions=())) for one in train], dev
+
+    def _examples(
+        self, images: Sequence[LabelledImage], cache: str, label: str, pictures: Pictures = boxed_slices
+    ) -> tuple[list[Example], list[Example]]:
+        folder, preprocessing = self._work / cache, self._preset.preprocessing
+        cached = self._workers.map(
+            lambda image: cached_examples(image, preprocessing, folder, pictures), images, label
+        )
+        self._outcome.skipped += [one for one in cached if isinstance(one, Skipped)]
+        examples = [example for some in cached if isinstance(some, list) for example in some]
+        train, dev = ([one for one in examples if one.source.split == to] for to in (Split.TRAIN, Split.DEV))
+        return train, dev
+
+    def _measure(self, stage: str, trained: Trained, folder: Path, dev: Sequence[Example]) -> None:
+        if not dev:
+            return
+        path = folder / f"accuracy-{short_hash([example.path.name for example in dev])[:10]}.json"
+        if self._workers.fabric.broadcast(path.exists()):
+            figures = _FIGURES.validate_json(path.read_bytes())
+        else:
+            figures = list(validation.accuracy(self._stages.judge(trained.network, dev)))
+            write_text(path, _FIGURES.dump_json(figures).decode())
+        self._outcome.by_stage += [(stage, trained.seed, figure) for figure in figures]
+
+    def _conclude(
+        self,
+        roles: dict[Role, list[Trained]],
+        threshold: float,
+        images: Sequence[LabelledImage],
+        examples: Sequence[Example],
+    ) -> None:
+        outcome = self._outcome
+        if not self._stages.used:
+            raise MammocastError(f"Nothing was trained, since for every image {_UNUSED}.")
+        used = {one.source.image for one in examples if one.path in self._stages.used}
+        explained = {one.source for one in outcome.skipped}
+        outcome.learnt_from = [one for one in images if one.image in used]
+        outcome.skipped += [
+            Skipped.from_image(one.image, Note(TrainingCode.NOT_DRAWN, _UNUSED))
+            for one in images
+            if one.split == Split.TRAIN and one.image not in used and one.image.source not in explained
+        ]
+        outcome.histories = {role: [dict(one.history) for one in members] for role, members in roles.items()}
+        networks = {role: [deepcopy(one.network) for one in members] for role, members in roles.items()}
+        outcome.ensemble = Ensemble.of(self._preset.architecture, networks, threshold)

@@ -1,0 +1,81 @@
+"""Stage 1: the backbone learns to classify patches, first by lesion type and then by pathology."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mammocast.cohort.pathology import Pathology
+from mammocast.datasets.boxes import Lesion, LesionType
+from mammocast.detection.backbones import Backbone
+from mammocast.detection.preprocessing import as_batch
+from mammocast.detection.training.augmentation import Warp, point_in_breast, point_in_lesion, vary_contrast
+from mammocast.detection.training.examples import Example
+from mammocast.detection.training.presets import Sampling
+from mammocast.detection.training.sampling import BalancedSampler
+from mammocast.exams.pixels.breast import Brightness
+from mammocast.exams.results import Box
+
+# By stage. Class 0 is "no lesion".
+CLASSES: dict[str, list[str | None]] = {
+    "patch_types": [None, *LesionType],
+    "patch_pathology": [None, Pathology.BENIGN, Pathology.MALIGNANT],
+}
+_ZOOM = 0.2
+_MIN_BREAST_SHARE = 0.1
+_TRIES = 20
+
+
+class PatchClassifier(nn.Module):
+    def __init__(self, backbone: Backbone, stage: str) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.classifier = nn.Linear(backbone.widths[-1], len(CLASSES[stage]))
+
+    def forward(self, batch: Sequence[Tensor]) -> dict[str, Tensor]:
+        patches, labels = batch
+        logits = self.classifier(self.backbone(patches)[-1].mean(dim=(2, 3)))
+        return {"classification": nn.functional.cross_entropy(logits, labels)}
+
+
+class _Source(NamedTuple):
+    example: Example
+    lesion: Lesion | None
+    label: int
+
+
+class Patches:
+    def __init__(self, examples: Sequence[Example], stage: str, side: int, sampling: Sampling) -> None:
+        self._classes, self._side, self._sampling = CLASSES[stage], side, sampling
+        self._sampler = BalancedSampler(examples, self._sources, sampling.dataset_exponent)
+
+    def draw_batch(self, rng: np.random.Generator, size: int) -> tuple[Tensor, Tensor]:
+        patches, labels = zip(*(self._draw(rng) for _ in range(size)), strict=True)
+        return as_batch(list(patches)), torch.tensor(labels)
+
+    def _sources(self, example: Example) -> Iterator[tuple[int, _Source]]:
+        yield 0, _Source(example, None, 0)
+        for lesion in example.lesions:
+            for label, name in enumerate(self._classes):
+                if name and name in (lesion.lesion_type, lesion.pathology):
+                    yield label, _Source(example, lesion, label)
+
+    def _draw(self, rng: np.random.Generator) -> tuple[Brightness, int]:
+        side = self._side
+        while True:  # a small breast with a large lesion may have no patch of normal tissue
+            example, lesion, label = self._sampler.draw(rng)
+            picture = example.picture()
+            for _ in range(_TRIES):
+                centre = point_in_lesion(rng, lesion, picture) if lesion else point_in_breast(rng, picture)
+                warp = Warp.random(rng, centre, (side, side), _ZOOM, turn=True)
+                if not lesion and any(_intrudes(warp.box(other.box), side) for other in example.lesions):
+                    continue
+                patch = warp.picture(picture)
+                if (patch > 0).mean() >= _MIN_BREAST_SHARE:
+                    return vary_contrast(rng, patch, self._sampling.contrast_augmentation), label
+
+
+def _intrudes(box: Box, side: int) -> bool:
+    return box.x0 < side and box.y0 < side and box.x1 > 0 and box.y1 > 0

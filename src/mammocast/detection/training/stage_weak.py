@@ -1,0 +1,100 @@
+"""Stage 3: multiple-instance learning. An image is a cancer if its best box is."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mammocast.detection.network import MALIGNANT, RetinaNet, box_centres
+from mammocast.detection.preprocessing import as_batch
+from mammocast.detection.training.augmentation import Warp, vary_contrast
+from mammocast.detection.training.examples import Example, outline, possible_cancers
+from mammocast.detection.training.presets import Sampling, WeakSchedule
+from mammocast.detection.training.sampling import BalancedSampler, by_malignancy, datasets_with_both_classes
+from mammocast.detection.training.stage_boxes import ZOOM, DetectorLoss, box_losses, warped_boxes
+
+_REGRESSION_WEIGHT = 0.5
+
+
+class WeakExample(NamedTuple):
+    """What is not known, or must not be learnt, is None."""
+
+    picture: Tensor
+    is_malignant: bool | None
+    boxes: tuple[Tensor, Tensor] | None
+    cancer_area: Tensor | None
+
+
+class WeakLoss(DetectorLoss):
+    def __init__(self, detector: RetinaNet, schedule: WeakSchedule) -> None:
+        super().__init__(detector)
+        self._schedule = schedule
+
+    def forward(self, batch: Sequence[WeakExample]) -> dict[str, Tensor]:
+        terms: dict[str, list[Tensor]] = {"image": [], "boxes": [], "location": []}
+        for example in batch:  # one by one, since padding breasts to one size would be a third more work
+            outputs = self.detector(example.picture)
+            logits = outputs.logits[0, :, MALIGNANT]
+            for losses in terms.values():  # DDP wants a gradient for every weight
+                losses.append(0 * (outputs.offsets[0, 0, 0] + logits[0]))
+            if example.is_malignant is not None:
+                best = logits.max()
+                target = torch.full_like(best, example.is_malignant)
+                terms["image"].append(nn.functional.binary_cross_entropy_with_logits(best, target))
+            if example.boxes:
+                boxes, labels = example.boxes
+                both = box_losses(outputs, [boxes], [labels], _REGRESSION_WEIGHT)
+                terms["boxes"] += [self._schedule.box_weight * loss for loss in both.values()]
+            if example.cancer_area is not None:
+                loss = location_loss(logits, outputs.anchors, example.cancer_area)
+                terms["location"].append(self._schedule.location_weight * loss)
+        return {name: torch.stack(losses).sum() / len(batch) for name, losses in terms.items()}
+
+
+def location_loss(logits: Tensor, anchors: Tensor, area: Tensor) -> Tensor:
+    """Minus the log of the softmax's share on the lesion. Raising every score alike does not change it."""
+    x, y = box_centres(anchors).long().T
+    rows, columns = area.shape
+    is_on_lesion = area[y.clamp(max=rows - 1), x.clamp(max=columns - 1)] & (y < rows) & (x < columns)
+    return logits.logsumexp(0) - logits[is_on_lesion if is_on_lesion.any() else ...].logsumexp(0)
+
+
+def weakly_labelled(examples: Sequence[Example], schedule: WeakSchedule) -> list[Example]:
+    """A data set of one class would teach that its look means cancer or health, so it can only show where."""
+    mixed = datasets_with_both_classes(examples)
+    return [
+        example
+        for example in (examples if mixed else ())
+        if example.source.dataset in mixed
+        or (schedule.location_weight and example.is_malignant and possible_cancers(example.lesions))
+    ]
+
+
+class WeakPictures:
+    def __init__(self, examples: Sequence[Example], schedule: WeakSchedule, sampling: Sampling) -> None:
+        self._schedule, self._sampling = schedule, sampling
+        self._mixed = datasets_with_both_classes(examples)
+        self._sampler = BalancedSampler(examples, by_malignancy, sampling.dataset_exponent)
+
+    def draw_batch(self, rng: np.random.Generator, size: int) -> list[WeakExample]:
+        return [self._draw(rng) for _ in range(size)]
+
+    def _draw(self, rng: np.random.Generator) -> WeakExample:
+        example = self._sampler.draw(rng)
+        picture = example.picture()
+        warp = Warp.whole(rng, picture.shape, ZOOM)
+        is_mixed, area = example.source.dataset in self._mixed, None
+        cancers = possible_cancers(example.lesions) if example.is_malignant else []
+        if cancers and self._schedule.location_weight:
+            union = np.any([outline(lesion, picture.shape) for lesion in cancers], axis=0)
+            area = torch.from_numpy(warp.picture(union.astype(np.float32)) > 0.5)
+        may_teach = self._schedule.box_weight and (is_mixed or self._schedule.boxes_of_cancer_sets)
+        has_boxes = may_teach and example.source.is_fully_boxed
+        return WeakExample(
+            as_batch([vary_contrast(rng, warp.picture(picture), self._sampling.contrast_augmentation)]),
+            example.is_malignant if is_mixed else None,
+            warped_boxes(example, warp) if has_boxes else None,
+            area,
+        )

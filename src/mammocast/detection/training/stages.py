@@ -1,0 +1,124 @@
+"""Running one stage of a detector's training, or finding that it has already run."""
+
+from collections.abc import Callable, Collection, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+
+from mammocast.detection.backbones import freeze_first_layers
+from mammocast.detection.network import RetinaNet
+from mammocast.detection.training import validation
+from mammocast.detection.training.examples import Example
+from mammocast.detection.training.presets import BoxSchedule, PatchSchedule, Preset, WeakSchedule
+from mammocast.detection.training.stage_boxes import BoxedPictures, BoxLoss
+from mammocast.detection.training.stage_patches import PatchClassifier, Patches
+from mammocast.detection.training.stage_weak import WeakLoss, WeakPictures, weakly_labelled
+from mammocast.errors import MammocastError
+from mammocast.files import short_hash
+from mammocast.nn.inference.engine import Engine
+from mammocast.nn.training.checkpoints import is_finished
+from mammocast.nn.training.loop import Stage, run_stage
+from mammocast.nn.training.workers import Workers
+
+
+@dataclass(frozen=True)
+class Trained:
+    """`key` is a hash of all that shaped the weights, so other data or settings never resume a stale run.
+
+    `history` holds each stage with the step that it kept. `waits_for` is a stage that has yet to run.
+    """
+
+    network: RetinaNet
+    seed: int
+    key: str
+    history: tuple[tuple[str, int], ...] = ()
+    waits_for: str = ""
+
+
+@dataclass
+class StageRunner:
+    """`only` names the stages that may train now. `after_stage` sees each stage's result and folder."""
+
+    preset: Preset
+    work: Path
+    workers: Workers
+    only: Collection[str]
+    is_fine_tuning: bool
+    after_stage: Callable[[str, Trained, Path, Sequence[Example]], None]
+    used: set[Path] = field(default_factory=set)
+    remaining: dict[str, None] = field(default_factory=dict)
+
+    def run(
+        self, name: str, start: Trained, examples: Sequence[Example], dev: Sequence[Example] = ()
+    ) -> Trained:
+        """Without steps or examples, the stage is left out and `start` comes back."""
+        schedule = getattr(self.preset, name)
+        if isinstance(schedule, WeakSchedule):
+            examples = weakly_labelled(examples, schedule)
+        if not schedule.steps or not any(example.is_malignant for example in examples):
+            return start
+        if self.is_fine_tuning:
+            rate = schedule.learning_rate * self.preset.fine_tuning_rate_factor
+            schedule = schedule.model_copy(update={"learning_rate": rate})
+        choosers = dev if isinstance(schedule, WeakSchedule) else ()
+        files = [
+            [one.path.relative_to(self.work).as_posix() for one in part] for part in (examples, choosers)
+        ]
+        key = short_hash(start.key, name, schedule, self.preset.sampling, self.workers.count, files)
+        folder = self.work / "stages" / f"{name}-seed{start.seed}-{key[:10]}"
+        if start.waits_for or not (name in self.only or is_finished(folder)):
+            return self.postponed(name, start)
+
+        self.used.update(example.path for example in examples)
+        torch.manual_seed(start.seed)
+        network = deepcopy(start.network).requires_grad_(True)
+        step = run_stage(
+            self._stage(name, network, schedule, examples, dev), folder, self.workers, start.seed
+        )
+        trained = Trained(network.eval(), start.seed, key, (*start.history, (name, step)))
+        self.after_stage(name, trained, folder, dev)
+        return trained
+
+    def postponed(self, name: str, start: Trained) -> Trained:
+        if name in self.only:
+            raise MammocastError(
+                f"The stage {name} builds on {start.waits_for}, which has not run with these data and "
+                f"settings. Add it to --stages, or leave it out with the setting {start.waits_for}.steps = 0."
+            )
+        self.remaining[name] = None
+        return Trained(start.network, start.seed, "", waits_for=start.waits_for or name)
+
+    def judge(self, network: RetinaNet, dev: Sequence[Example]) -> list[validation.Judged]:
+        network.eval().to(self.workers.device)
+        engine = Engine(self.workers.device, plain=True)
+        return self.workers.map(lambda example: validation.judge_example(network, example, engine), dev, "")
+
+    def _stage(
+        self,
+        name: str,
+        network: RetinaNet,
+        schedule: PatchSchedule | BoxSchedule | WeakSchedule,
+        examples: Sequence[Example],
+        dev: Sequence[Example],
+    ) -> Stage:
+        sampling = self.preset.sampling
+        if isinstance(schedule, PatchSchedule):
+            patches = Patches(examples, name, schedule.patch_pixels, sampling)
+            return Stage(name, PatchClassifier(network.backbone, name), patches.draw_batch, schedule)
+        if schedule.freeze_first_layers:
+            freeze_first_layers(network.backbone)
+        if isinstance(schedule, BoxSchedule):
+            if name == "regression":
+                network.requires_grad_(False).head.regression_head.requires_grad_(True)
+            pictures = BoxedPictures(examples, schedule.crop_pixels, sampling)
+            return Stage(name, BoxLoss(network, schedule.regression_weight), pictures.draw_batch, schedule)
+        return Stage(
+            name,
+            WeakLoss(network, schedule),
+            WeakPictures(examples, schedule, sampling).draw_batch,
+            schedule,
+            validate=lambda: validation.selection_auc(self.judge(network, dev)),
+            may_keep_start=self.is_fine_tuning and schedule.start_competes,
+        )

@@ -1,0 +1,1 @@
+"""Reading the scores, findings and readings that are to be evaluated."""

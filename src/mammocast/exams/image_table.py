@@ -1,0 +1,85 @@
+"""Image tables: one row for each file, with its patient, side, view and labels."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from mammocast.exams.codes import FileCode
+from mammocast.exams.dicom.view import parse_view
+from mammocast.exams.exam import Image, Kind, Laterality, Skipped, Stated, View
+from mammocast.exams.reading import describe
+from mammocast.exams.source import Source
+from mammocast.notes import Note
+from mammocast.tables.cells import choices, dates
+from mammocast.tables.dialect import PLAIN, Dialect
+from mammocast.tables.matching import IDENTITY_COLUMNS
+from mammocast.tables.table import Table, read_table
+
+LATERALITIES = {spelling: side for side in Laterality for spelling in (side.value, side.word)}
+
+
+@dataclass(frozen=True, slots=True)
+class ImageRow:
+    source: Source
+    stated: Stated
+    other_view: str  # the view's name, if it is neither CC nor MLO
+
+    def describe(self) -> Image | Skipped:
+        if self.other_view:
+            reason = Note(FileCode.OTHER_VIEW, f"view {self.other_view} is neither CC nor MLO")
+            return Skipped(self.source, reason, self.stated.identity, self.stated.laterality)
+        return describe(self.source, self.stated)
+
+
+@dataclass(frozen=True)
+class ImageTable:
+    """`rows` are in the order of `table`, whose label columns only training reads."""
+
+    table: Table
+    rows: list[ImageRow]
+
+
+def file_beside(table: Table, file_path: str) -> Path:
+    """Paths are relative to the table, and may have been written on Windows."""
+    return table.path.parent / file_path.replace("\\", "/")
+
+
+def read_image_table(path: Path, dialect: Dialect = PLAIN) -> ImageTable:
+    table = read_table(
+        path,
+        required=("patient_id", "exam_id", "laterality", "view", "file_path"),
+        optional=(*IDENTITY_COLUMNS, "kind", "device", "pathology", "density", "dataset", "split_group"),
+        renames=dialect.columns,
+    )
+    patients, exams, files = (
+        table.text(name, required=True) for name in ("patient_id", "exam_id", "file_path")
+    )
+    sides = choices(table, "laterality", LATERALITIES)
+    kinds = choices(table, "kind", {kind.value: kind for kind in Kind})
+    views = table.parse("view", parse_view)
+    days = dates(table, "exam_date", dialect.date_order)
+    devices, accessions = table.text("device"), table.text("accession_number")
+
+    rows = []
+    first_use: dict[Path, int] = {}
+    for index, file_path in enumerate(files):
+        side_in_view, view = views[index] or (None, "")
+        if side_in_view and sides[index] and side_in_view != sides[index]:
+            raise table.error(index, "laterality and view name different breasts. Correct one.")
+        is_standard = view in tuple(View)
+        stated = Stated(
+            patient_id=patients[index],
+            exam_id=exams[index],
+            laterality=sides[index] or side_in_view,
+            view=View(view) if is_standard else None,
+            kind=kinds[index],
+            device=devices[index],
+            accession_number=accessions[index],
+            exam_date=days[index],
+        )
+        rows.append(
+            ImageRow(Source(file_path, file_beside(table, file_path)), stated, "" if is_standard else view)
+        )
+        first = first_use.setdefault(rows[index].source.path, index)
+        if rows[first].stated != stated:
+            raise table.error(index, f"row {table.row_numbers[first]} says other things of the same file.")
+    return ImageTable(table, rows)

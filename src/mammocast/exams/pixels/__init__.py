@@ -1,0 +1,1 @@
+"""From stored pixel values to an upright picture of a breast."""

@@ -1,0 +1,13 @@
+"""The names of the files in a folder of results, for those who write them and those who read them."""
+
+RUN_RECORD = "run.json"
+EXAM_SCORES = "exam_scores.csv"
+PARTIAL_SCORES = "exam_scores_so_far.csv"
+IMAGE_SCORES = "image_scores.csv"
+FINDINGS = "findings.csv"
+SKIPPED = "skipped.csv"
+RISK_EXPLANATIONS = "risk_explanations.csv"
+VECTORS = "vectors.npz"
+DICOM_FOLDER = "dicom_results"
+INDEX_PAGE = "report.html"
+PAGES_FOLDER = "report_pages"

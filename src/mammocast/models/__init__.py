@@ -1,0 +1,1 @@
+"""Model folders and cards, and the interface that every model meets."""

@@ -1,0 +1,1 @@
+"""Running trained networks: devices, threads and the fast path."""

@@ -1,0 +1,1 @@
+"""The training loop, with its schedules, checkpoints and worker processes."""

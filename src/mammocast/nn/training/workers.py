@@ -1,0 +1,67 @@
+"""The processes that train together: one, or as many as torchrun started."""
+
+import atexit
+import os
+import time
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+from lightning_fabric import Fabric
+from lightning_fabric.plugins.environments.lightning import LightningEnvironment
+from lightning_fabric.strategies.ddp import DDPStrategy
+
+from mammocast.nn.training.schedule import Precision
+from mammocast.progress import Progress, silent
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# A process may wait long for the others while they decode a cohort.
+_PATIENCE = timedelta(days=2)
+
+
+class Workers:
+    """`has_idle_weights` says that a batch may leave some weights without a gradient."""
+
+    def __init__(
+        self,
+        device: torch.device,
+        progress: Progress = silent,
+        precision: Precision = "32-true",
+        *,
+        has_idle_weights: bool = False,
+    ) -> None:
+        count, on_this_machine = (int(os.environ.get(name, 1)) for name in ("WORLD_SIZE", "LOCAL_WORLD_SIZE"))
+        layout: dict[str, Any] = {
+            "devices": [device.index or 0] if device.type == "cuda" else 1,
+            "plugins": LightningEnvironment(),  # or a SLURM job's variables would be taken for a launch
+        }
+        if torch.distributed.is_torchelastic_launched():
+            # Gloo's threads need Python to free the last exchange's tensors, and abort once it exits.
+            # A barrier here would hang after an error in one process.
+            atexit.register(time.sleep, 1)
+            layout = {
+                "devices": on_this_machine,
+                "num_nodes": count // on_this_machine,
+                "strategy": DDPStrategy(timeout=_PATIENCE, find_unused_parameters=has_idle_weights),
+            }
+        self.fabric = Fabric(accelerator=device.type, precision=precision, **layout)
+        self.fabric.launch()
+        self.device, self.rank, self.count = (
+            self.fabric.device,
+            self.fabric.global_rank,
+            self.fabric.world_size,
+        )
+        self.is_first = self.rank == 0
+        self.progress = progress if self.is_first else silent
+
+    def map(self, work: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
+        """Each process takes its share, and all get every result in order. No label shows no progress."""
+        mine = items[self.rank :: self.count]
+        progress = self.progress if label and mine else silent
+        shares = [[work(item) for item in progress(mine, label, len(mine))]] * self.count
+        if self.count > 1:
+            torch.distributed.all_gather_object(shares, shares[0])
+        return [shares[at % self.count][at // self.count] for at in range(len(items))]

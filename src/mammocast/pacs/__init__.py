@@ -1,0 +1,1 @@
+"""Finding, fetching and sending studies, by DIMSE and DICOMweb."""

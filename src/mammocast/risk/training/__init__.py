@@ -1,0 +1,1 @@
+"""Training a risk model by Mirai's stages."""

@@ -1,0 +1,99 @@
+"""Scoring a whole cohort, without repeating the exams that an earlier run has finished."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from itertools import chain, groupby
+
+from mammocast.exams.exam import Archive, Skipped
+from mammocast.exams.results import ExamResult
+from mammocast.files import short_hash
+from mammocast.progress import Progress
+from mammocast.reports import tables
+from mammocast.scoring.cluster import on_cluster
+from mammocast.scoring.jobs import Job, plan_jobs
+from mammocast.scoring.ledger import Ledger
+from mammocast.scoring.output_folder import OutputFolder
+from mammocast.scoring.predictions import Predictions
+from mammocast.scoring.risk_factors import FactorLookup
+from mammocast.scoring.scorer import Scored, Scorer
+from mammocast.spool import Spool, sorted_on_disk
+
+Runner = Callable[[Iterable[Job]], Iterable[list[Scored]]]
+
+
+def on_this_machine(scorer: Scorer) -> Runner:
+    from mammocast.nn.inference.cores import core_count, in_threads
+
+    # An exam has four views. One exam more keeps the cores busy while another's last view ends.
+    return lambda jobs: in_threads("exams", -(-core_count() // 4) + 1, scorer.score, jobs)
+
+
+def score_cohort(
+    archive: Archive,
+    scorer: Scorer,
+    factors_for: FactorLookup,
+    ledger: Ledger,
+    folder: OutputFolder | None,
+    cluster_device: str | None,
+    progress: Progress,
+) -> tuple[Predictions, Sequence[str]]:
+    """Score on this machine, or on the connected Ray cluster's `cluster_device`.
+
+    Returns the results, and each exam's key in the ledger and in the output folder.
+    """
+    settings_hash = short_hash(scorer.settings_hash, cluster_device == "cuda")
+    jobs = Spool(plan_jobs(archive.exams, factors_for, settings_hash, scorer.uses_priors))
+    runner = (
+        partial(on_cluster, scorer.on, device=cluster_device) if cluster_device else on_this_machine(scorer)
+    )
+    scored_now = _score_what_is_due(jobs, scorer, runner, ledger, folder, progress)
+    keys = Spool(chain.from_iterable(map(_keys_by_exam_id, jobs)))
+    exams = Spool(map(ledger.result, keys))
+    return Predictions(exams, _all_skipped(archive, exams), scorer.cards, (), len(exams) - scored_now), keys
+
+
+def _keys_by_exam_id(job: Job) -> list[str]:
+    return [item.key for item in sorted(job.items, key=lambda item: item.exam.identity.exam_id)]
+
+
+def _all_skipped(archive: Archive, exams: Sequence[ExamResult]) -> Sequence[Skipped]:
+    """List every skipped file once, whether its header or its pixels ruled it out."""
+    files = chain(archive.skipped, (file for exam in exams for file in exam.skipped))
+    alike = groupby(sorted_on_disk(files, Skipped.sort_key), Skipped.sort_key)
+    return Spool(file for _, same in alike for file in dict.fromkeys(same))
+
+
+def _score_what_is_due(
+    jobs: Sequence[Job],
+    scorer: Scorer,
+    runner: Runner,
+    ledger: Ledger,
+    folder: OutputFolder | None,
+    progress: Progress,
+) -> int:
+    """Afterwards the ledger holds every job's results. Returns how many exams were scored now."""
+
+    def is_finished(key: str) -> bool:
+        return ledger.has_final(key) and (not folder or folder.has_files(key, scorer.folders))
+
+    def with_editions(due: Iterable[Job]) -> Iterator[Job]:
+        for job in due:
+            yield Job(tuple(replace(one, edition=ledger.edition(one.exam.identity)) for one in job.items))
+
+    due: Spool[Job] = Spool()
+    with tables.partial_scores(folder.path, scorer.cards) if folder else nullcontext(lambda _: None) as show:
+        for job in jobs:
+            if not all(is_finished(item.key) for item in job.items):
+                due.append(job)
+            elif folder:
+                for item in job.items:
+                    show(ledger.result(item.key))
+        count = sum(len(job.items) for job in due)
+        for scored in progress(chain.from_iterable(runner(with_editions(due))), "scoring", count):
+            if folder:
+                folder.put_files(scored.key, scored.files)
+            ledger.put(scored.key, scored.result, scored.is_final, scored.edition)
+            show(scored.result)
+    return count

@@ -1,0 +1,1 @@
+"""Reading users' tables as typed columns, checking their ids, and joining them."""

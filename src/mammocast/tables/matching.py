@@ -1,0 +1,68 @@
+"""Finding the row of a user's table that speaks of an exam."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable
+
+from mammocast.tables.cells import dates
+from mammocast.tables.dialect import DateOrder
+from mammocast.tables.ids import ExamIds
+from mammocast.tables.table import Table, TableError
+
+IDENTITY_COLUMNS = ("patient_id", "exam_id", "accession_number", "exam_date")
+_UID = re.compile(r"\d+(\.\d+)+")
+
+
+class ExamIndex:
+    """A row names an exam by `exam_id`, by `accession_number`, or by `patient_id` and `exam_date`.
+
+    A row with a patient alone speaks of all her exams. A row that names another patient never matches.
+    """
+
+    def __init__(self, table: Table, date_order: DateOrder | None = None) -> None:
+        if not any(column in table for column in ("patient_id", "exam_id", "accession_number")):
+            raise TableError(
+                f"{table.path} names no patient or exam. Give it a column patient_id, exam_id or "
+                'accession_number, or map one with --column patient_id="Your Column".'
+            )
+        self._rows: dict[Hashable, list[int]] = defaultdict(list)
+        self._exam_ids, self._accessions = table.text("exam_id"), table.text("accession_number")
+        named = zip(
+            table.text("patient_id"),
+            self._exam_ids,
+            self._accessions,
+            dates(table, "exam_date", date_order),
+            strict=True,
+        )
+        for index, (patient, exam, accession, day) in enumerate(named):
+            keys: list[Hashable] = [
+                (column, patient, value)
+                for column, value in (("exam", exam), ("accession", accession), ("date", patient and day))
+                if value
+            ]
+            if not keys and not patient:
+                raise table.error(index, "it names no patient or exam. Fill one in, or remove the row.")
+            for key in keys or [("patient", patient)]:
+                self._rows[key].append(index)
+
+    def exam_rows(self, exam: ExamIds) -> list[int]:
+        """Rows that name this exam, by the most specific identifier that finds any."""
+
+        def rows(column: str, value: object) -> list[int]:
+            patients = {exam.patient_id, ""}
+            return sorted(row for patient in patients for row in self._rows.get((column, patient, value), ()))
+
+        return (
+            rows("exam", exam.exam_id)
+            or rows("accession", exam.accession_number)
+            or [row for row in rows("date", exam.exam_date) if not self._names_another_exam(row, exam)]
+        )
+
+    def patient_rows(self, exam: ExamIds) -> list[int]:
+        return self._rows.get(("patient", exam.patient_id), [])
+
+    def _names_another_exam(self, row: int, exam: ExamIds) -> bool:
+        """Two exams may share a day. A hospital's own number says nothing about a study UID, though."""
+        theirs, ours = self._exam_ids[row], exam.exam_id
+        comparable = theirs and ours and bool(_UID.fullmatch(theirs)) == bool(_UID.fullmatch(ours))
+        return bool(comparable or (self._accessions[row] and exam.accession_number))

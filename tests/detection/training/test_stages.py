@@ -1,0 +1,170 @@
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import PIL.Image
+import pytest
+import torch
+
+from mammocast.cohort.pathology import Pathology
+from mammocast.datasets.labelled import read_labelled_images
+from mammocast.detection.network import MALIGNANT, RetinaNet
+from mammocast.detection.search import find_boxes
+from mammocast.detection.settings import Architecture, Preprocessing
+from mammocast.detection.training.augmentation import Warp, point_in_lesion
+from mammocast.detection.training.examples import Example, cached_examples, outline
+from mammocast.detection.training.presets import PRESETS, Sampling
+from mammocast.detection.training.sampling import BalancedSampler
+from mammocast.detection.training.stage_boxes import IGNORED, BoxedPictures, BoxLoss, match_anchors
+from mammocast.detection.training.stage_patches import Patches
+from mammocast.detection.training.stage_weak import (
+    WeakExample,
+    WeakLoss,
+    WeakPictures,
+    location_loss,
+    weakly_labelled,
+)
+from mammocast.exams.results import Box
+from mammocast.nn.training.loop import Stage, run_stage
+from mammocast.nn.training.schedule import Schedule
+from mammocast.nn.training.workers import Workers
+from mammocast.phantom.cohort import write_cohort
+from tests.support.engines import PLAIN
+
+SMALL = Architecture(backbone="resnet18", pyramid_channels=32, head_layers=2, smallest_anchor_pixels=24)
+PAPER, STARTER = PRESETS["paper"], PRESETS["starter"]
+
+
+@pytest.fixture(scope="module")
+def images(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("phantoms")
+    write_cohort(folder, 2, rows=256)
+    return read_labelled_images([folder])[0]
+
+
+@pytest.fixture(scope="module")
+def examples(images, tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache")
+    return [cached_examples(image, Preprocessing(height_pixels=256), cache)[0] for image in images]
+
+
+def relabelled(example, **changes):
+    return replace(example, source=replace(example.source, **changes))
+
+
+def test_the_box_stage_learns_to_put_its_best_box_on_a_lesion(examples, tmp_path):
+    cancer = next(example for example in examples if example.is_malignant)
+    batch = BoxedPictures([cancer], None, Sampling()).draw_batch(np.random.default_rng(0), 1)
+    torch.manual_seed(0)
+    network = RetinaNet(SMALL)
+    schedule = Schedule(steps=40, batch_size=1, learning_rate=2e-4, anneal=True)
+    stage = Stage("boxes", BoxLoss(network, 0.5), lambda *_: batch, schedule)
+    run_stage(stage, tmp_path, Workers(torch.device("cpu")), 0)
+    found = find_boxes([network.eval()], batch[0][0, 0].numpy() / 4 + 0.5, PLAIN, both_flips=False)
+    assert Box(*batch[1][0][0].tolist()).contains(*Box(*found.corners[0].tolist()).centre)
+
+
+def test_the_weak_loss_is_the_cross_entropy_of_the_best_box_and_spares_the_regression_head():
+    network, picture = RetinaNet(PAPER.architecture), torch.randn(1, 1, 96, 64)
+    losses = WeakLoss(network, PAPER.weak_2d).train()([WeakExample(picture, True, None, None)])
+    best = network(picture).logits[0, :, MALIGNANT].sigmoid().max()
+    assert sum(losses.values()).item() == pytest.approx(-best.log().item(), rel=1e-5)
+    sum(losses.values()).backward()
+    assert network.backbone.stem.conv.weight.grad.any()
+    assert not any(weight.grad.any() for weight in network.head.regression_head.parameters())
+
+
+def test_mixed_precision_gives_nearly_the_same_losses(examples):
+    batch = WeakPictures(examples, STARTER.weak_2d, Sampling()).draw_batch(np.random.default_rng(1), 2)
+    loss = WeakLoss(RetinaNet(SMALL), STARTER.weak_2d).eval()
+    with torch.no_grad():
+        mixed = Workers(torch.device("cpu"), precision="bf16-mixed").fabric.setup(loss)(batch)
+        assert sum(mixed.values()).item() == pytest.approx(sum(loss(batch).values()).item(), rel=0.05)
+
+
+def test_the_location_loss_depends_on_the_ranking_and_not_the_level():
+    anchors = torch.tensor([[0.0, 0, 8, 8], [8, 0, 16, 8], [90, 0, 98, 8]])
+    area = torch.zeros(8, 16, dtype=torch.bool)
+    area[:, 8:] = True
+    logits = torch.tensor([1.0, 3, 4]).log()
+    for level in (0, -5):
+        assert location_loss(logits + level, anchors, area).item() == pytest.approx(-np.log(3 / 8))
+
+
+def test_a_data_set_of_cancers_alone_teaches_where_but_not_whether(examples):
+    only_cancers = [relabelled(one, dataset="cancers") for one in examples if one.is_malignant]
+    assert weakly_labelled([*examples, *only_cancers], PAPER.weak_2d) == examples
+    assert weakly_labelled(only_cancers, STARTER.weak_2d) == []
+    (drawn,) = WeakPictures(only_cancers, STARTER.weak_2d, Sampling()).draw_batch(np.random.default_rng(0), 1)
+    assert (drawn.is_malignant, drawn.boxes) == (None, None)
+    seen = drawn.picture[0, 0, : len(drawn.cancer_area), : drawn.cancer_area.shape[1]]
+    assert seen[drawn.cancer_area].mean() > seen[seen > -2].mean() + 0.5
+
+
+def test_patches_are_balanced_and_mostly_breast(examples):
+    patches, labels = Patches(examples, "patch_types", 32, Sampling()).draw_batch(
+        np.random.default_rng(0), 300
+    )
+    shares = np.unique(labels, return_counts=True)[1] / 300
+    assert len(shares) > 1
+    assert shares == pytest.approx(1 / len(shares), abs=0.08)
+    assert (patches > -2).float().mean(dim=(1, 2, 3)).min() >= 0.1
+
+
+def test_a_mask_is_the_outline_even_in_a_mirrored_image(images, tmp_path):
+    image = next(one for one in images if one.image.laterality == "R")
+    columns, like = image.image.columns, next(one for one in images if one.lesions).lesions[0]
+    mask = np.zeros((256, columns), np.uint8)
+    mask[120:130, -40:-30] = mask[:5, -5:] = 255  # the second patch is another lesion's
+    PIL.Image.fromarray(mask).save(tmp_path / "mask.png")
+    lesion = replace(like, box=Box(columns - 40, 120, columns - 10, 150), mask_path=tmp_path / "mask.png")
+    (example,) = cached_examples(
+        replace(image, lesions=(lesion,)), Preprocessing(height_pixels=256), tmp_path
+    )
+    (seen,), picture = example.lesions, example.picture()
+    assert outline(seen, picture.shape).sum() == 100
+    x, y = point_in_lesion(np.random.default_rng(0), seen, picture)
+    assert Box(seen.box.x1 - 10, seen.box.y0, seen.box.x1, seen.box.y0 + 10).contains(x, y)
+
+    PIL.Image.fromarray(mask[1:]).save(tmp_path / "mask.png")
+    refused = cached_examples(replace(image, lesions=(lesion,)), Preprocessing(height_pixels=256), tmp_path)
+    assert "its size is not the image's" in refused.reason
+
+
+def test_the_paper_preset_quarters_its_weak_rate():
+    rates = [PAPER.weak_2d.rate_at(step) for step in (0, 99_999, 100_000, 299_999)]
+    assert rates == [2.5e-6, 2.5e-6, 2.5e-6 / 4, 2.5e-6 / 16]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_warped_box_holds_the_warped_lesion(seed):
+    y, x = np.indices((100, 120)) + 0.5
+    picture = (np.hypot((x - 70) / 20, (y - 40) / 8) < 1).astype(np.float32)
+    warp = Warp.random(np.random.default_rng(seed), (65, 45), (90, 80), 0.2, turn=True)
+    ys, xs = np.nonzero(warp.picture(picture) > 0.5)
+    assert warp.box(Box(50, 32, 90, 48)) == pytest.approx(
+        (xs.min(), ys.min(), xs.max() + 1, ys.max() + 1), abs=1.2
+    )
+
+
+def test_anchors_on_a_lesion_of_unknown_pathology_are_neither_lesion_nor_background():
+    anchors = torch.tensor([[0.0, 0, 20, 20], [100, 100, 120, 120], [200, 200, 220, 220]])
+    boxes = torch.tensor([[8.0, 8, 12, 12], [90, 90, 150, 150]])
+    _, is_lesion, is_background = match_anchors(anchors, boxes, torch.tensor([MALIGNANT, IGNORED]))
+    assert (is_lesion.tolist(), is_background.tolist()) == ([True, False, False], [False, False, True])
+
+
+def test_classes_are_balanced_within_each_data_set(images, tmp_path):
+    cancer, benign = Pathology.MALIGNANT, Pathology.BENIGN
+    counts = {("a", cancer): 30, ("a", benign): 3, ("b", cancer): 10, ("b", benign): 500}
+    examples = [
+        Example(tmp_path, (), replace(images[0], dataset=name, pathology=label))
+        for (name, label), count in counts.items()
+        for _ in range(count)
+    ]
+    sampler = BalancedSampler(
+        examples, lambda one: [(one.is_malignant, (one.source.dataset, one.source.pathology))], 1
+    )
+    rng = np.random.default_rng(0)
+    drawn = Counter(sampler.draw(rng) for _ in range(4000))
+    assert [drawn[group] / 4000 for group in counts] == pytest.approx([3 / 8, 3 / 8, 1 / 8, 1 / 8], abs=0.02)
