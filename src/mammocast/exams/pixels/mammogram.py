@@ -12,6 +12,7 @@ from mammocast.exams.pixels.codes import PictureCode
 from mammocast.exams.pixels.frame import Frame
 from mammocast.exams.pixels.orientation import Orientation
 from mammocast.exams.reading import read_frames
+from mammocast.notes import Note
 
 MIN_SIDE_PIXELS = 200
 _MIN_COARSE_VARIANCE_SHARE = 0.05
@@ -26,6 +27,8 @@ class Mammogram:
     orientation: Orientation
     picture: Brightness
     breast: Breast
+    # What was mended in the picture, for the exam's notes.
+    notes: tuple[Note, ...] = ()
 
     @property
     def inner_depths(self) -> range:
