@@ -29,16 +29,23 @@ ColumnOption = Annotated[
     ),
 ]
 DateOrderOption = Annotated[
-    str | None, typer.Option(metavar="ORDER", help="day-first or month-first, for dates such as 01/02/2024.")
+    str | None,
+    typer.Option(metavar="ORDER", help="How to read dates such as 01/02/2024: day-first or month-first."),
 ]
-TasksOption = Annotated[str | None, typer.Option(help="detection, risk, or detection,risk (the default).")]
+TasksOption = Annotated[
+    str | None, typer.Option(help="What to score: detection, risk, or detection,risk. The default is both.")
+]
 DetectorOption = Annotated[
-    str | None, typer.Option(metavar="MODEL", help="A name or folder. Default: starter.")
+    list[str] | None,
+    typer.Option(
+        metavar="MODEL",
+        help="The detector's name or folder. Repeat it to score with several. The default is starter.",
+    ),
 ]
 RiskModelOption = Annotated[
-    str | None, typer.Option(metavar="MODEL", help="A name or folder. Default: mirai.")
+    str | None, typer.Option(metavar="MODEL", help="The risk model's name or folder. The default is mirai.")
 ]
-DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+DeviceOption = Annotated[str, typer.Option(help="Where the networks run: auto, cpu, cuda or cuda:N.")]
 
 
 def dialect_from(columns: list[str] | None, date_order: str | None = None) -> "Dialect":

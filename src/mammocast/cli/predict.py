@@ -35,7 +35,9 @@ def predict(
     tasks: TasksOption = None,
     detector: DetectorOption = None,
     risk_model: RiskModelOption = None,
-    risk_factors: Annotated[Path | None, typer.Option(metavar="TABLE", help="Known risk factors.")] = None,
+    risk_factors: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="A table of the patients' known risk factors.")
+    ] = None,
     report: Annotated[bool, typer.Option(help="Write the HTML report.")] = True,
     vectors: Annotated[bool, typer.Option("--vectors", help="Save the risk model's exam vectors.")] = False,
     dicom: Annotated[bool, typer.Option("--dicom", help="Also write the results as DICOM objects.")] = False,
