@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
+from typing import NamedTuple
 
 from mammocast.exams.codes import FileCode
 from mammocast.exams.source import Source
@@ -47,9 +48,30 @@ def missing_views(labels: Container[str]) -> list[str]:
     return [label for label in STANDARD_LABELS if label not in labels]
 
 
+# pydantic, which writes results, leaves out the fields that have this metadata.
+NEVER_STORED = {"exclude": True}
+
+
 @dataclass(frozen=True, slots=True)
 class Identity:
-    """Whose file it is."""
+    """Which patient and which exam a file belongs to.
+
+    Attributes:
+        patient_id: The PatientID, or the image table's `patient_id`.
+        exam_id: The StudyInstanceUID, or the image table's `exam_id`. Where several exams share one, each
+            gets a suffix.
+        accession_number: Empty if it is not known.
+        exam_date: None if it is not known, or is an anonymiser's placeholder such as 1900-01-01.
+        age_years: The header's PatientAge.
+        is_from_table: Whether an image table named the exam.
+        study_uids: Every id that names this exam and no other. An exam that was stored as several studies
+            has several.
+        has_shared_patient_id: Whether several women have this patient id, so that nothing may be looked up
+            by the id alone.
+        birth_date: Used to tell women apart. Results never hold it, nor the two fields that follow.
+        sex: "F", "M" or empty.
+        name_digest: A checksum of the patient's name.
+    """
 
     patient_id: str
     exam_id: str
@@ -57,6 +79,11 @@ class Identity:
     exam_date: date | None = None
     age_years: int | None = None
     is_from_table: bool = False
+    study_uids: tuple[str, ...] = ()
+    has_shared_patient_id: bool = False
+    birth_date: date | None = field(default=None, repr=False, compare=False, metadata=NEVER_STORED)
+    sex: str = field(default="", repr=False, compare=False, metadata=NEVER_STORED)
+    name_digest: str = field(default="", repr=False, compare=False, metadata=NEVER_STORED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,19 +98,37 @@ class Stated:
     device: str | None = None
     accession_number: str | None = None
     exam_date: date | None = None
+    birth_date: date | None = field(default=None, repr=False, compare=False, metadata=NEVER_STORED)
+    pixel_spacing_mm: float | None = None
 
     @property
     def identity(self) -> Identity | None:
         if not (self.patient_id and self.exam_id):
             return None
         return Identity(
-            self.patient_id, self.exam_id, self.accession_number or "", self.exam_date, is_from_table=True
+            self.patient_id,
+            self.exam_id,
+            self.accession_number or "",
+            self.exam_date,
+            is_from_table=True,
+            birth_date=self.birth_date,
         )
+
+
+class Slice(NamedTuple):
+    """One file of a volume that is stored as one file a slice."""
+
+    source: Source
+    instance_uid: str
 
 
 @dataclass(frozen=True, slots=True)
 class Image:
-    """One CC or MLO view of one breast, as far as its header tells. It holds no pixels."""
+    """One CC or MLO view of one breast, as far as its header tells. It holds no pixels.
+
+    `pixel_spacing_mm` is the side of a pixel, if it is known. A volume that is stored as one file a slice
+    lists its files in `slices`, in order of position, and its frames are numbered in that order.
+    """
 
     source: Source
     identity: Identity
@@ -105,10 +150,21 @@ class Image:
     series_description: str = ""
     patient_orientation: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
+    pixel_spacing_mm: float | None = None
+    slices: tuple[Slice, ...] = ()
 
     @property
     def label(self) -> str:
         return f"{self.laterality} {self.view}"
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        """Every file that the image is stored in."""
+        return tuple(part.source for part in self.slices) or (self.source,)
+
+    def locate(self, frame: int) -> tuple[Source, int]:
+        """The file that holds one of the image's frames, and the frame's number within that file."""
+        return (self.slices[frame - 1].source, 1) if self.slices else (self.source, frame)
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +186,11 @@ class Skipped:
     @classmethod
     def from_image(cls, image: Image, reason: Note) -> "Skipped":
         return cls(image.source, reason, image.identity, image.laterality)
+
+    @classmethod
+    def files_of(cls, image: Image, reason: Note) -> list["Skipped"]:
+        """One entry for each file that the image is stored in."""
+        return [cls(source, reason, image.identity, image.laterality) for source in image.sources]
 
 
 def commonest_reasons(skipped: Iterable[Skipped]) -> str:

@@ -85,4 +85,5 @@ def _merged_identity(files: list[Image | Skipped]) -> Identity:
         accession_number=next((one.accession_number for one in identities if one.accession_number), ""),
         exam_date=min((one.exam_date for one in identities if one.exam_date), default=None),
         age_years=min((one.age_years for one in identities if one.age_years), default=None),
+        study_uids=tuple(sorted({uid for one in identities for uid in one.study_uids})),
     )

@@ -41,6 +41,7 @@ def describe_picture(file: BinaryIO, source: Source, stated: Stated) -> Image:
             columns=picture.width,
             is_lossy=picture.format == "JPEG",
             device=stated.device or "",
+            pixel_spacing_mm=stated.pixel_spacing_mm,
         )
 
 

@@ -15,7 +15,16 @@ from mammocast.exams.dicom.kind import (
     sop_class,
 )
 from mammocast.exams.dicom.pixels import require_decodable
-from mammocast.exams.dicom.tags import day_of, frame_count, read_header, text, texts, transfer_syntax
+from mammocast.exams.dicom.tags import (
+    day_of,
+    frame_count,
+    frame_scopes,
+    number,
+    read_header,
+    text,
+    texts,
+    transfer_syntax,
+)
 from mammocast.exams.dicom.view import read_laterality, read_view
 from mammocast.exams.errors import DamagedImageError, UnusableImageError
 from mammocast.exams.exam import (
@@ -102,7 +111,19 @@ def describe_dicom(file: BinaryIO, source: Source, stated: Stated) -> Image | Sk
         series_description=text(header, "SeriesDescription"),
         patient_orientation=orientation,
         notes=() if stated.laterality else _side_doubts(laterality, orientation),
+        pixel_spacing_mm=stated.pixel_spacing_mm or _pixel_spacing(header),
     )
+
+
+def _pixel_spacing(header: Dataset) -> float | None:
+    """The calibrated spacing comes first, then the detector's, then a film scanner's."""
+    for keyword in ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing"):
+        for scope in frame_scopes(header, "PixelMeasuresSequence"):
+            with suppress(ValueError):
+                # Converters write 0 or 1 where they do not know.
+                if 0 < (spacing := number(scope, keyword) or 0) < 1:
+                    return spacing
+    return None
 
 
 def _is_mammogram(header: Dataset, stated: Stated) -> bool:
@@ -138,6 +159,8 @@ def _read_identity(header: Dataset, stated: Stated) -> Identity | None:
         exam_date=exam_date,
         age_years=int(age[1]) if age else None,
         is_from_table=bool(stated.exam_id),
+        study_uids=tuple(texts(header, "StudyInstanceUID")[:1]),
+        birth_date=stated.birth_date or day_of(header, "PatientBirthDate"),
     )
 
 
