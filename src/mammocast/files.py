@@ -65,7 +65,7 @@ def write_rows(file: TextIO, rows: Iterable[Iterable[object]]) -> None:
 
 
 def csv_lines(columns: Sequence[str], records: Iterable[Mapping[str, object]]) -> Iterator[bytes]:
-    """The table that `write_csv` would write, for sending."""
+    """Yield the table that `write_csv` would write, in pieces for an HTTP response."""
 
     def line(cells: Iterable[object]) -> str:
         write_rows(text := io.StringIO(), [cells])
@@ -75,7 +75,7 @@ def csv_lines(columns: Sequence[str], records: Iterable[Mapping[str, object]]) -
 
 
 def in_pieces(texts: Iterator[str]) -> Iterator[bytes]:
-    """Many at a time, since each piece that is sent costs a change of thread."""
+    """Join many lines into each piece, since sending a piece costs a change of thread."""
     while some := list(islice(texts, 2000)):
         yield "".join(some).encode(errors="backslashreplace")
 
@@ -109,7 +109,7 @@ def _cell(value: object) -> object:
 
 
 def short_hash(*facts: object) -> str:
-    """A name for whatever these facts decide."""
+    """Hash the `repr` of these values into a name that changes whenever one of them does."""
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
 
 

@@ -11,7 +11,7 @@ Name = TypeVar("Name", bound=str)
 def chosen_names(
     given: str | Collection[str] | None, options: Sequence[Name], option: str
 ) -> tuple[Name, ...]:
-    """In the order of `options`; all of them if nothing is given."""
+    """Check the given names and return them in the order of `options`. None stands for all of them."""
     if given is None:
         return tuple(options)
     asked = {name.strip().lower() for name in (given.split(",") if isinstance(given, str) else given)}

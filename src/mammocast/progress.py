@@ -1,4 +1,4 @@
-"""How long jobs report progress without knowing who is watching."""
+"""Long loops are wrapped in a function that the caller supplies, such as a progress bar."""
 
 from collections.abc import Iterable
 from typing import Protocol, TypeVar

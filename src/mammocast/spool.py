@@ -16,7 +16,7 @@ _SORTED_AT_ONCE = 10_000
 
 
 class Spool(Sequence[T]):
-    """Reads like a tuple. All but its last items lie in a temporary file that has no name."""
+    """A sequence that behaves like a tuple, but keeps all except its last items in a temporary file."""
 
     def __init__(self, items: Iterable[T] = ()) -> None:
         self._file: IO[bytes] | None = None

@@ -142,7 +142,7 @@ class RiskModel(Model[PreparedView]):
             torch.stack([logits, logits + _LOGIT_NUDGE]).sigmoid().numpy()
         )
         by_joint = by_joint[0] * float(nudged[-1] - risks[-1]) / _LOGIT_NUDGE
-        blocks = by_joint.split([outputs.exam_vectors.shape[1], *head.widths.values()])[1:]
+        blocks = by_joint.split([outputs.exam_vectors.shape[1], *head.widths.values()])
         density = head.factor_logits(outputs.exam_vectors[0].detach()).get("density")
         heats = risk_maps(views, encoded, by_feature, self._network.encoder.stride)
         return Risk(
@@ -151,6 +151,8 @@ class RiskModel(Model[PreparedView]):
             exam_vector=tuple(outputs.exam_vectors[0].tolist()),
             views=tuple(map(RiskView, (one.image for one in views), outputs.view_weights[0].tolist(), heats)),
             density=() if density is None else tuple(density.softmax(0).tolist()),
-            saliency={name: block.norm().item() for name, block in zip(names, blocks, strict=True)},
+            saliency={
+                name: block.norm().item() for name, block in zip(("image", *names), blocks, strict=True)
+            },
             priors=tuple(prior.identity for prior in priors),
         )

@@ -6,29 +6,30 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from mammocast.errors import MammocastError, require_extra
+from mammocast.errors import MammocastError, option, require_extra
 from mammocast.scoring.jobs import Job, code_hash
 
 R = TypeVar("R")
 
-# From a device's name to what scores a job there. It holds the models, and is sent to each worker once.
+# Takes a device's name and returns the function that scores a job there. It holds the models, and is sent
+# to each worker once.
 Setup = Callable[[str], Callable[[Job], R]]
 
 _ATTEMPTS = 5
 _JOBS_A_SLOT = 2
-# In a worker: its latest run's scorer.
+# A worker keeps the scorer of its latest run here, so that it loads the models only once.
 _loaded: dict[str, Callable[[Job], Any]] = {}
 
 
 @contextmanager
 def connected(address: str, device: str) -> Iterator[str]:
-    """Yields the workers' device. A connection that the caller has already made is used, and left open."""
+    """Join the cluster and yield its workers' device. A connection that the caller made is left open."""
     require_extra("cluster", "ray")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     import ray
 
     if device not in ("auto", "cpu", "cuda"):
-        raise MammocastError(f"The device is {device!r}. With --ray, choose auto, cpu or cuda.")
+        raise MammocastError(f"The device is {device!r}. With {option('ray')}, choose auto, cpu or cuda.")
     if is_ours := not ray.is_initialized():
         try:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
@@ -40,7 +41,7 @@ def connected(address: str, device: str) -> Iterator[str]:
     try:
         has_gpu = "GPU" in ray.cluster_resources()
         if device == "cuda" and not has_gpu:
-            raise MammocastError(f"The Ray cluster at {address} has no GPU. Choose --device cpu.")
+            raise MammocastError(f"The Ray cluster at {address} has no GPU. Set {option('device')} to cpu.")
         yield "cuda" if has_gpu and device != "cpu" else "cpu"
     finally:
         if is_ours:
@@ -48,7 +49,7 @@ def connected(address: str, device: str) -> Iterator[str]:
 
 
 def on_cluster(setup: Setup[R], jobs: Iterable[Job], device: str) -> Iterator[R]:
-    """Results come as they are finished. Only a few jobs for each core or GPU wait at a time."""
+    """Yield the jobs' results as they finish. Only a few jobs for each core or GPU are queued at a time."""
     import ray
 
     resource = "GPU" if device == "cuda" else "CPU"

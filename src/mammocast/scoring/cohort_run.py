@@ -26,7 +26,7 @@ Runner = Callable[[Iterable[Job]], Iterable[list[Scored]]]
 def on_this_machine(scorer: Scorer) -> Runner:
     from mammocast.nn.inference.cores import core_count, in_threads
 
-    # An exam has four views. One exam more keeps the cores busy while another's last view ends.
+    # Each exam fills four cores with its views. One exam more keeps them busy while another is finishing.
     return lambda jobs: in_threads("exams", -(-core_count() // 4) + 1, scorer.score, jobs)
 
 
@@ -73,7 +73,7 @@ def _score_what_is_due(
     folder: OutputFolder | None,
     progress: Progress,
 ) -> int:
-    """Afterwards the ledger holds every job's results. Returns how many exams were scored now."""
+    """Put the results of unfinished jobs in the ledger, and return how many exams that was."""
 
     def is_finished(key: str) -> bool:
         return ledger.has_final(key) and (not folder or folder.has_files(key, scorer.folders))

@@ -1,4 +1,7 @@
-"""Each finished exam's result, on disk at once, under a hash of all that shaped it."""
+"""The ledger saves each exam's result as soon as it is finished, so that a run can be resumed.
+
+A result's key is a hash of everything that shaped it, so a changed file or model never finds an old result.
+"""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -41,7 +44,7 @@ class Ledger:
         )
 
     def edition(self, exam: Identity) -> str | None:
-        """What was last said of the exam in DICOM."""
+        """The record of the exam's latest DICOM results, which the next ones must cite."""
         row = self._connection.execute(
             "SELECT content FROM editions WHERE exam = ?", [_name(exam)]
         ).fetchone()
@@ -61,7 +64,7 @@ class Ledger:
 
 @contextmanager
 def opened_ledger(path: Path | None) -> Iterator[Ledger]:
-    """Without a path it is a temporary one."""
+    """Open the ledger at `path`, or a temporary one if there is no path."""
     try:
         with closing(sqlite3.connect(path or "")) as connection:
             yield Ledger(connection)

@@ -1,4 +1,4 @@
-"""One job's whole work, the same on this machine, on a cluster and in the service."""
+"""Scoring one job and making its report and DICOM results, alike locally, on Ray and in the service."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -23,9 +23,10 @@ if TYPE_CHECKING:
 
 
 class Scored(NamedTuple):
-    """`files` holds, for each of the scorer's `folders`, the exam's files by name.
+    """One exam's result with its files, which the caller writes to disk.
 
-    Pixels that could not be read may have met a passing fault, so such a result is not final.
+    `files` holds the exam's files by name, for each of the scorer's `folders`. A result is not final if a
+    file could not be read, since a network drive may only have been away for a moment.
     """
 
     key: str

@@ -1,32 +1,20 @@
-import os
 import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import typer
 
 from mammocast.cli.main import app
-from tests.support.outside import program
+from tests.support.manual import ROOT, blocks, run_shell_blocks
 from tests.support.running import rows
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def blocks(page, language):
-    fenced = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
-    return [code for its, code in fenced if its == language]
-
-
 def test_the_walkthrough_and_the_python_example_run(tmp_path):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    script = "".join(blocks(ROOT / "docs/walkthrough.md", "sh"))
-    subprocess.run(
-        [program("bash"), "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True
-    )
+    run_shell_blocks("docs/walkthrough.md", tmp_path)
     assert "auc" in {row["metric"] for row in rows(tmp_path / "detection" / "metrics.csv")}
     assert list(tmp_path.glob("results-tuned/dicom_results/*/cad.dcm"))
 

@@ -1,0 +1,45 @@
+from datetime import date
+
+import polars as pl
+import pytest
+
+from mammocast import MammocastError, predict
+from tests.support.dicom import write_exam
+from tests.support.running import rows
+
+
+@pytest.fixture(scope="module")
+def scored(tmp_path_factory, detector, risk_model):
+    folder = tmp_path_factory.mktemp("predictions")
+    write_exam(folder / "in", PatientID="<b>007")
+    (folder / "in" / "notes.doc").write_text("no image")
+    out = folder / "out"
+    return predict(folder / "in", out, detector=detector, risk_model=risk_model, report=False), out
+
+
+@pytest.mark.parametrize("table", ["exam_scores", "image_scores", "findings", "skipped"])
+def test_each_frame_holds_what_its_file_does(scored, table):
+    predictions, out = scored
+    written, frame = rows(out / f"{table}.csv"), predictions.to_polars(table)
+    assert frame.columns == [*written[0]] == [*predictions.to_pandas(table).columns]
+    for cells, row in zip(written, frame.rows(named=True), strict=True):
+        for column, value in row.items():
+            if isinstance(value, float | int):
+                assert value == pytest.approx(float(cells[column]))
+            else:
+                assert str(value or "") == cells[column]
+
+
+def test_the_columns_are_typed(scored):
+    schema = scored[0].to_polars().schema
+    names = "patient_id", "exam_date", "views_scored", "risk_5y", "flagged", "accession_number"
+    assert [schema[name].to_python() for name in names] == [str, date, int, float, bool, str]
+    assert scored[0].to_polars("findings").select("x0", "marked").dtypes == [pl.Float64, pl.Boolean]
+    with pytest.raises(MammocastError, match="Choose among exam_scores"):
+        scored[0].to_polars("scores")
+
+
+def test_jupyter_shows_a_table_in_which_ids_stay_text(scored):
+    shown = scored[0]._repr_html_()
+    assert "&lt;b&gt;007" in shown
+    assert f"{scored[0].exams[0].detection_score:.3g}" in shown
