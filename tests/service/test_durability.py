@@ -9,9 +9,10 @@ from dataclasses import replace
 import pytest
 
 from mammocast import MammocastError
+from mammocast.pacs.address import Tls
 from mammocast.service.database import Database
 from mammocast.service.intake import Status, take_in
-from mammocast.service.settings import Limits, Settings, Tls
+from mammocast.service.settings import Limits, Settings
 from mammocast.service.state import Service
 from mammocast.service.worker import Worker, WorkerError
 from mammocast.workflows.studies import ModelChoice, score_study

@@ -8,9 +8,9 @@ import httpx
 import pydicom
 import pytest
 
+from mammocast.pacs.address import Pacs, Tls
+from mammocast.pacs.sending import DeliveryError, deliver
 from mammocast.phantom.cohort import write_cohort
-from mammocast.service.delivery import DeliveryError, deliver
-from mammocast.service.settings import Pacs, Settings, Tls
 from tests.support.outside import program
 from tests.support.running import free_port, mammocast, wait_until
 from tests.support.service import Served, pacs
@@ -102,7 +102,7 @@ def test_tls_on_both_ports_and_to_the_pacs_and_only_listed_senders(risk_only, ne
         ],
         check=True,
     )
-    tls, port, (uid, files) = Tls(pem, key, pem, for_dicom=True), free_port(), new_study()
+    tls, port, (uid, files) = Tls(pem, key, pem), free_port(), new_study()
     options = [
         *("--tls-cert", pem, "--tls-key", key, "--tls-ca", pem, "--dicom-tls", "--quiet-seconds", 0.5),
         *("--allow-sender", "MODALITY@127.0.0.0/8", "--allow-sender", "ELSEWHERE@192.0.2.1"),
@@ -111,7 +111,7 @@ def test_tls_on_both_ports_and_to_the_pacs_and_only_listed_senders(risk_only, ne
     trusting = ssl.create_default_context(cafile=pem)
     with (
         Served(tmp_path / "data", *risk_only, *options, verify=trusting) as served,
-        pacs(port, tls=tls.for_receiving_dicom()) as stored,
+        pacs(port, tls=tls.for_listening()) as stored,
     ):
         secure = "+tls", key, pem, "+cf", pem
         for refused in (
@@ -127,9 +127,8 @@ def test_tls_on_both_ports_and_to_the_pacs_and_only_listed_senders(risk_only, ne
         wait_until(lambda: served.settled(uid)["delivery"] == "sent")
         assert {one.StudyInstanceUID for one in stored} == {uid}
 
-        distrusting = Settings(tmp_path, "", 0, 0, "US", (), None, 0, 0, None, Tls(pem, key), "")
         with pytest.raises(DeliveryError):
-            deliver(files, Pacs.parse(f"dicoms://PACS@127.0.0.1:{port}"), distrusting)
+            deliver(files, Pacs.parse(f"dicoms://PACS@127.0.0.1:{port}", tls=Tls(pem, key)))
         assert len(stored) == 2
 
         guesses = (served.web.get("/api/studies", headers={"Authorization": "Bearer x"}) for _ in range(700))
@@ -138,13 +137,12 @@ def test_tls_on_both_ports_and_to_the_pacs_and_only_listed_senders(risk_only, ne
 
 def test_an_answer_that_confirms_nothing_is_no_delivery(served, new_study, tmp_path):
     _, files = new_study()
-    settings = Settings(tmp_path, "", 0, 0, "US", (), None, 0, 0, None, Tls(), "")
     with pytest.raises(DeliveryError, match="answered 401"):
-        deliver(files, Pacs.parse(f"{served.web.base_url}/dicom-web"), settings)
+        deliver(files, Pacs.parse(f"{served.web.base_url}/dicom-web"))
     refused = pydicom.dcmread(files[0]).SOPInstanceUID
     with pacs(port := free_port(), lambda one: 0xA700 * (one.SOPInstanceUID == refused)) as stored:
         with pytest.raises(DeliveryError, match="A700"):
-            deliver(files, Pacs.parse(f"dicom://PACS@127.0.0.1:{port}"), settings)
+            deliver(files, Pacs.parse(f"dicom://PACS@127.0.0.1:{port}"))
         assert len(stored) == 3
 
 

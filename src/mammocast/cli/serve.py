@@ -51,14 +51,16 @@ def serve(
     require_extra(
         "serve", "fastapi", "httpx", "prometheus_client", "pynetdicom", "python_multipart", "uvicorn"
     )
+    from mammocast.pacs.address import Pacs, Tls
     from mammocast.service.run import run
-    from mammocast.service.settings import THIS_MACHINE, Limits, Pacs, Sender, Settings, Tls
+    from mammocast.service.settings import THIS_MACHINE, Limits, Sender, Settings
     from mammocast.workflows.models import as_models
     from mammocast.workflows.studies import ModelChoice
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("mammocast").setLevel(logging.INFO)
     logging.getLogger("pydicom").setLevel(logging.CRITICAL)  # it quotes faulty values, which may be names
+    tls, authorization = Tls(tls_cert, tls_key, tls_ca), os.environ.get("MAMMOCAST_PACS_AUTHORIZATION")
     settings = Settings(
         data=data.resolve(),
         host=host,
@@ -66,11 +68,12 @@ def serve(
         dicom_port=dicom_port,
         ae_title=ae_title,
         senders=tuple(map(Sender.parse, allow_sender or THIS_MACHINE)),
-        pacs=Pacs.parse(pacs, os.environ.get("MAMMOCAST_PACS_AUTHORIZATION")) if pacs else None,
+        pacs=Pacs.parse(pacs, authorization, ae_title, tls) if pacs else None,
         quiet_seconds=quiet_seconds,
         keep_seconds=86_400 * keep_days,
         limits=Limits(max_waiting, int(min_free_gib * 2**30), int(max_upload_gib * 2**30)),
-        tls=Tls(tls_cert, tls_key, tls_ca, dicom_tls),
+        tls=tls,
+        dicom_tls=dicom_tls,
         token=os.environ.get("MAMMOCAST_TOKEN", "").strip(),
     )
     models = ModelChoice({"detection": as_models(detector), "risk": as_models(risk_model)}, tasks, device)

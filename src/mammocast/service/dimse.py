@@ -55,7 +55,7 @@ def listen(service: Service) -> AssociationServer:
     server = receiver.start_server(
         (settings.host, settings.dicom_port),
         block=False,
-        ssl_context=_impatient(settings.tls.for_receiving_dicom()),
+        ssl_context=_impatient(settings.tls.for_listening() if settings.dicom_tls else None),
         evt_handlers=[(evt.EVT_REQUESTED, admit), (evt.EVT_C_STORE, store)],
     )
     assert server

@@ -100,7 +100,7 @@ def _listening(option: str, port: int) -> Iterator[None]:
 
 
 def _warn_if_exposed(settings: Settings, host: str) -> None:
-    if not ip_address(host).is_loopback and not (settings.tls.certificate and settings.tls.for_dicom):
+    if not ip_address(host).is_loopback and not (settings.tls.certificate and settings.dicom_tls):
         _log.warning("Without --tls-cert and --dicom-tls, the network can read what is sent.")
     if len(settings.token) < _SHORTEST_SOUND_TOKEN:
         _log.warning("The token is short enough to guess. Use %d characters or more.", _SHORTEST_SOUND_TOKEN)

@@ -9,9 +9,9 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Gauge, Histogram
 
 from mammocast.errors import MammocastError
+from mammocast.pacs.sending import DeliveryError, deliver
 from mammocast.service.audit import Audit
 from mammocast.service.database import Database
-from mammocast.service.delivery import DeliveryError, deliver
 from mammocast.service.inbox import WAITING, Inbox, study_id
 from mammocast.service.results import Results
 from mammocast.service.settings import Settings
@@ -117,7 +117,7 @@ class Service:
         if not ((pacs := self.settings.pacs) and (result := self.results.next_undelivered())):
             return _POLL_SECONDS
         try:
-            deliver(result.files, pacs, self.settings)
+            deliver(result.files, pacs)
         except Exception as error:  # whatever it is, the other results must not wait behind this one
             remark = (
                 str(error) if isinstance(error, DeliveryError) else f"sending raised {type(error).__name__}"

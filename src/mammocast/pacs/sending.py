@@ -10,7 +10,7 @@ from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom import AE
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
-from mammocast.service.settings import Pacs, Settings
+from mammocast.pacs.address import Pacs
 
 _TIMEOUT_SECONDS = 60
 
@@ -19,21 +19,21 @@ class DeliveryError(Exception):
     """The PACS has not confirmed every object."""
 
 
-def deliver(files: Sequence[Path], pacs: Pacs, settings: Settings) -> None:
+def deliver(files: Sequence[Path], pacs: Pacs) -> None:
     if not files:
         raise DeliveryError("the result's files are gone")
     try:
-        (_by_stow if pacs.scheme.startswith("http") else _by_c_store)(files, pacs, settings)
+        (_by_stow if pacs.scheme.startswith("http") else _by_c_store)(files, pacs)
     except (OSError, RuntimeError, httpx.HTTPError) as error:
         raise DeliveryError(f"the PACS could not be reached ({error})") from None
 
 
-def _by_c_store(files: Sequence[Path], pacs: Pacs, settings: Settings) -> None:
-    objects, sender = [pydicom.dcmread(path) for path in files], AE(settings.ae_title)
+def _by_c_store(files: Sequence[Path], pacs: Pacs) -> None:
+    objects, sender = [pydicom.dcmread(path) for path in files], AE(pacs.our_ae_title)
     sender.connection_timeout = sender.acse_timeout = sender.dimse_timeout = _TIMEOUT_SECONDS
     for sop_class in {one.SOPClassUID for one in objects}:
         sender.add_requested_context(sop_class, [ExplicitVRLittleEndian, ImplicitVRLittleEndian])
-    tls = (settings.tls.for_sending(), pacs.host) if pacs.scheme == "dicoms" else None
+    tls = (pacs.tls.for_calling(), pacs.host) if pacs.scheme == "dicoms" else None
     association = sender.associate(pacs.host, pacs.port, ae_title=pacs.ae_title, tls_args=tls)
     if not association.is_established:
         raise DeliveryError(
@@ -55,7 +55,7 @@ def _by_c_store(files: Sequence[Path], pacs: Pacs, settings: Settings) -> None:
         raise DeliveryError(f"the PACS refused: {'; '.join(dict.fromkeys(refusals))}")
 
 
-def _by_stow(files: Sequence[Path], pacs: Pacs, settings: Settings) -> None:
+def _by_stow(files: Sequence[Path], pacs: Pacs) -> None:
     boundary = uuid.uuid4().hex
     head = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode()
     body = b"".join(head + path.read_bytes() + b"\r\n" for path in files) + f"--{boundary}--\r\n".encode()
@@ -64,7 +64,7 @@ def _by_stow(files: Sequence[Path], pacs: Pacs, settings: Settings) -> None:
         "Accept": "application/dicom+json",
     } | ({"Authorization": pacs.authorization} if pacs.authorization else {})
     # Patient data goes to the address that was given: through no proxy of the environment, and no redirect.
-    with httpx.Client(verify=settings.tls.for_sending(), timeout=_TIMEOUT_SECONDS, trust_env=False) as client:
+    with httpx.Client(verify=pacs.tls.for_calling(), timeout=_TIMEOUT_SECONDS, trust_env=False) as client:
         response = client.post(f"{pacs.url}/studies", content=body, headers=headers)
     try:
         answer = response.json()
