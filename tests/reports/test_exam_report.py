@@ -25,7 +25,7 @@ def open_exam(page, folder, card, results):
     for result in results:
         hanger.add(load_mammogram(result.image), result)
     scores = dict.fromkeys(("detection_score", "left_score", "right_score"), 0.9)
-    assessment = Assessment(ModelId("detection", "test", ""), scores)
+    assessment = Assessment(ModelId("detection", "test", ""), scores, images=tuple(results))
     exam = ExamResult(results[0].image.identity, (assessment,), tuple(results))
     for name, content in exam_page(exam, hanger.hanging(exam), [card]).items():
         (folder / name).write_bytes(content)

@@ -1,14 +1,18 @@
 """What scoring gives: findings, image scores, risks and exam results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from importlib import import_module
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mammocast.exams.exam import Identity, Image, Skipped
 from mammocast.notes import Note
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Box(NamedTuple):
@@ -38,16 +42,44 @@ class Finding:
 
 
 @dataclass(frozen=True, slots=True)
-class ImageResult:
-    """An image that a model used. `score` is None if that was the risk model alone.
+class Saliency:
+    """A coarse map of how suspicious each part of an image looks to a detector.
 
-    `raw_score` is the score before any calibration.
+    Attributes:
+        heat: A grid of values from 0 to 255, which stand for 0 to 1. It is upright: the chest wall is on
+            the left, and the head (MLO) or the outer side (CC) at the top.
+        box: The part of the file's stored pixels that the grid covers. It may reach beyond the image.
+    """
+
+    heat: NDArray[np.uint8] = field(repr=False, compare=False)
+    box: Box
+
+
+@dataclass(frozen=True, slots=True)
+class ImageResult:
+    """What a model made of one image.
+
+    Attributes:
+        image: The image's header.
+        score: Its detection score, or None if no detector's score belongs here, as for a risk model.
+        findings: Its best finding, followed by the others that are marked.
+        raw_score: The score before any calibration.
+        saliency: The detector's saliency map, if it makes one.
+        notes: What the detector had to say about this image.
     """
 
     image: Image
     score: float | None = None
     findings: tuple[Finding, ...] = ()
     raw_score: float | None = None
+    saliency: Saliency | None = None
+    notes: tuple[Note, ...] = ()
+
+
+def marked_or_best(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """The findings that are worth showing, the best first: those that are marked, or else the best alone."""
+    ranked = sorted(findings, key=lambda finding: -finding.score)
+    return (*ranked[:1], *(finding for finding in ranked[1:] if finding.marked))
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +134,7 @@ class Assessment:
         gap: Why it gave no number for the exam as a whole, if it gave none.
         notes: What else the reader of its numbers should know.
         risk: A risk model's risks, with their explanation.
+        refused: The images that a detector did not score, each with its reason.
     """
 
     model: ModelId
@@ -111,6 +144,26 @@ class Assessment:
     gap: Note | None = None
     notes: tuple[Note, ...] = ()
     risk: Risk | None = None
+    refused: tuple[Skipped, ...] = ()
+
+
+def model_notes(assessments: Sequence[Assessment]) -> Iterator[Note]:
+    """What an exam's notes say on behalf of its models.
+
+    Where a task has several models, a missing number is explained under its model's name. An image that
+    one model used is not among the skipped files, so a detector's refusal of it is reported here.
+    """
+    tasks = [assessment.model.task for assessment in assessments]
+    used = {result.image.source: result.image for other in assessments for result in other.images}
+    for assessment in assessments:
+        model = assessment.model
+        if gap := assessment.gap:
+            yield Note(gap.code, f"{model.name}: {gap}") if tasks.count(model.task) > 1 else gap
+        else:
+            for file in assessment.refused:
+                if image := used.get(file.source):
+                    yield Note(file.reason.code, f"{model.name} left out {image.label}: {file.reason}")
+        yield from assessment.notes
 
 
 class Equipment(NamedTuple):
@@ -149,7 +202,11 @@ class ExamResult:
 
     def assessment(self, task: str) -> Assessment | None:
         """The assessment by the task's first model, whose numbers fill the usual columns."""
-        return next((one for one in self.assessments if one.model.task == task), None)
+        return next(iter(self.assessments_for(task)), None)
+
+    def assessments_for(self, task: str) -> list[Assessment]:
+        """The assessments by all of a task's models, in the order in which the models were given."""
+        return [assessment for assessment in self.assessments if assessment.model.task == task]
 
     @property
     def detection_score(self) -> float | None:
@@ -172,6 +229,28 @@ class ExamResult:
     def views_scored(self) -> int:
         """How many of the four standard views were used."""
         return len({result.image.label for result in self.images})
+
+    def figure(self, detector: str | None = None) -> "Figure":
+        """Draw the exam's views as radiologists hang them, with a detector's boxes and saliency map.
+
+        The images are decoded again, so their files must still be there. Jupyter shows an exam in this way.
+
+        Args:
+            detector: The name of one of the exam's detectors. The default is the first that scored an image.
+
+        Returns:
+            A Matplotlib figure.
+
+        Example:
+            ```python
+            mammocast.predict("export/").exams[0].figure().savefig("exam.png")
+            ```
+        """
+        # Drawing is built on results, and not the other way round, so it is loaded only when it is asked for.
+        return import_module("mammocast.reports.exam_figure").exam_figure(self, detector)
+
+    def _repr_png_(self) -> bytes | None:
+        return import_module("mammocast.reports.exam_figure").exam_png(self)
 
     def _detection_value(self, column: str) -> float | None:
         return found.values.get(column) if (found := self.assessment("detection")) else None

@@ -1,8 +1,7 @@
 """Pictures for the reports, hung as radiologists hang them: chest walls back to back."""
 
-import base64
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -16,23 +15,40 @@ from mammocast.exams.pixels.breast import resized
 from mammocast.exams.pixels.frame import Frame
 from mammocast.exams.pixels.greyscale import Greyscale
 from mammocast.exams.pixels.mammogram import Mammogram
-from mammocast.exams.results import Box, ExamResult, Finding, ImageResult, RiskView
+from mammocast.exams.pixels.orientation import Orientation
+from mammocast.exams.results import Assessment, Box, ExamResult, Finding, ImageResult
+from mammocast.reports.overlays import RISK_COLOURS, SALIENCY_COLOURS, Overlay
 
 _MAX_SIDE_PIXELS = 2048
 _MAX_SLICE_SIDE_PIXELS = 1200
 _HANGING_ORDER = (("R CC", "L CC"), ("R MLO", "L MLO"))
 _MARGIN = 0.03
-# Red, green, blue and opacity, from cold to hot. Unlike the colours of boxes.
-_RISK_COLOURS = ((130, 215, 255), (40, 40, 90), (220, 170, 120), (0, 80, 165))
+
+
+class Layer(NamedTuple):
+    """What one detector shows on a hung image. Without a `score`, `refusal` says why it has none."""
+
+    score: float | None
+    refusal: str
+    boxes: tuple[tuple[Box, Finding], ...]
+    saliency: Overlay | None
 
 
 @dataclass(frozen=True, slots=True)
 class HungImage:
-    """`boxes` are in the pixels of the hung image at full size, which is `columns` by `rows`.
+    """An image as it is shown. Boxes and overlays are in its pixels at full size, `columns` by `rows`.
 
-    `jpegs` holds each frame's picture, in the order of depth. `frame` is the one to show first.
-    `breast` is its box with the chest wall on the left, in shares of the picture's height.
-    `greyscale` is how the file was displayed, and `value_range` spans the values that its window takes.
+    Attributes:
+        result: The image, with the first detector's score and findings.
+        jpegs: A small picture of each frame, in the order of depth.
+        frame: The frame to show first.
+        orientation: The way from the file's stored pixels to the hung ones.
+        breast: The breast's box with the chest wall on the left, in shares of the picture's height.
+        greyscale: How the file was displayed.
+        value_range: The least and greatest of the values that its window takes.
+        layers: What each detector shows on it, in the order of the detectors.
+        risk_map: Where in it the risk comes from.
+        risk_weight: Its share in the risk.
     """
 
     result: ImageResult
@@ -40,24 +56,32 @@ class HungImage:
     rows: int
     columns: int
     frame: int
-    boxes: tuple[tuple[Box, Finding], ...]
+    orientation: Orientation
     breast: Box
     greyscale: Greyscale
     value_range: tuple[float, float]
-    risk_map: str = ""
+    layers: tuple[Layer, ...] = ()
+    risk_map: Overlay | None = None
     risk_weight: float = 0
+
+    @property
+    def boxes(self) -> tuple[tuple[Box, Finding], ...]:
+        """The first detector's findings, each with its box in the hung image."""
+        return _hung_boxes(self, self.result)
 
 
 class Hanging(NamedTuple):
     """`rows` holds the 2D images and then the volumes, in pairs of views. `others` are repeats.
 
-    `outline` is the box, like a `HungImage.breast`, that holds every breast.
+    `outline` is the box, like a `HungImage.breast`, that holds every breast. `leading_layer` is the number
+    of the detector to show first, which is the first that scored any image.
     """
 
     images: list[HungImage]
     rows: list[list[list[tuple[str, HungImage | None]]]]
     others: list[HungImage]
     outline: Box
+    leading_layer: int = 0
 
     def window(self, hung: HungImage) -> Box:
         """The part to show. It is alike in all views, so that the breasts keep their sizes."""
@@ -94,21 +118,21 @@ class Hanger:
                 if not self._all_slices:
                     break
         jpegs = {number: jpeg for _, number, jpeg in sorted(saved)}
-        boxes = tuple((orientation.box_to_upright(one.box), one) for one in result.findings)
         ys, xs = np.nonzero(mask := mammogram.breast.mask)
         breast = Box(*(np.array([0, ys.min(), xs.max() + 1, ys.max() + 1]) / len(mask)).tolist())
         greyscale, stored = mammogram.frame.greyscale, mammogram.frame.stored
         low, high = sorted(greyscale.modality_values(np.array([stored.min(), stored.max()], float)).tolist())
         self._hung[image] = HungImage(
-            result, jpegs, rows, columns, first, boxes, breast, greyscale, (low, high)
+            result, jpegs, rows, columns, first, orientation, breast, greyscale, (low, high)
         )
 
     def hanging(self, exam: ExamResult) -> Hanging:
         """A view's most suspicious image is hung; its others go below."""
-        hung = dict(self._hung)
-        for view in exam.risk.views if exam.risk else ():
-            hung[view.image] = _with_risk_map(hung[view.image], view)
-        images = [hung[result.image] for result in sorted(exam.images, key=lambda one: -(one.score or 0))]
+        detections = exam.assessments_for("detection")
+        images = [_with_overlays(self._hung[result.image], exam, detections) for result in exam.images]
+        leading = next((at for at, assessment in enumerate(detections) if assessment.images), 0)
+        if detections:
+            images.sort(key=lambda hung: -(hung.layers[leading].score or 0))
         first = {(one.result.image.frames > 1, one.result.image.label): one for one in reversed(images)}
         rows = [
             [
@@ -120,18 +144,32 @@ class Hanger:
         ]
         _, tops, widths, bottoms = zip(*([one.breast for one in images] or [Box(0, 0, 1, 1)]), strict=True)
         outline = Box(0, max(min(tops) - _MARGIN, 0), max(widths) + _MARGIN, min(max(bottoms) + _MARGIN, 1))
-        return Hanging(images, rows, [one for one in images if one not in first.values()], outline)
+        return Hanging(images, rows, [one for one in images if one not in first.values()], outline, leading)
 
 
-def _with_risk_map(hung: HungImage, view: RiskView) -> HungImage:
-    """A colour layer that is clear where nothing raised the risk. The browser enlarges it smoothly."""
-    heat = view.heat[:, :: -1 if view.image.laterality == Laterality.RIGHT else 1]
-    levels = np.arange(256)
-    palette = np.stack([np.interp(levels, (0, 110, 255), stops) for stops in _RISK_COLOURS], axis=1)
-    png = io.BytesIO()
-    PIL.Image.fromarray(palette.astype(np.uint8)[heat]).save(png, "PNG")
-    address = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
-    return replace(hung, risk_map=address, risk_weight=view.weight)
+def _with_overlays(hung: HungImage, exam: ExamResult, detections: Sequence[Assessment]) -> HungImage:
+    image = hung.result.image
+    hung = replace(hung, layers=tuple(_layer(hung, assessment) for assessment in detections))
+    if view := next((view for view in (exam.risk.views if exam.risk else ()) if view.image == image), None):
+        whole = Box(0, 0, hung.columns, hung.rows)
+        risk_map = Overlay.of(view.heat, image.laterality, whole, RISK_COLOURS)
+        return replace(hung, risk_map=risk_map, risk_weight=view.weight)
+    return hung
+
+
+def _layer(hung: HungImage, assessment: Assessment) -> Layer:
+    image = hung.result.image
+    result = next((result for result in assessment.images if result.image == image), ImageResult(image))
+    refusal = next((file.reason for file in assessment.refused if file.source == image.source), "")
+    overlay = None
+    if saliency := result.saliency:
+        box = hung.orientation.box_to_upright(saliency.box)
+        overlay = Overlay.of(saliency.heat, image.laterality, box, SALIENCY_COLOURS)
+    return Layer(result.score, refusal, _hung_boxes(hung, result), overlay)
+
+
+def _hung_boxes(hung: HungImage, result: ImageResult) -> tuple[tuple[Box, Finding], ...]:
+    return tuple((hung.orientation.box_to_upright(finding.box), finding) for finding in result.findings)
 
 
 def _readable_frames(mammogram: Mammogram) -> Iterator[Frame]:

@@ -8,11 +8,12 @@ from typing import Any
 from mammocast.exams.codes import FileCode
 from mammocast.exams.exam import Identity, Skipped
 from mammocast.exams.result_files import INDEX_PAGE, PAGES_FOLDER
-from mammocast.exams.results import ExamResult
+from mammocast.exams.results import Assessment, ExamResult, marked_or_best
 from mammocast.files import atomic_path
 from mammocast.models.card import ModelCard
 from mammocast.reports.hanging import Hanging, HungImage
 from mammocast.reports.pages import environment
+from mammocast.reports.tables import by_key
 
 EXAM_PAGE = "index.html"
 _MAX_LISTED = 500
@@ -26,7 +27,13 @@ def exam_page(exam: ExamResult, hanging: Hanging, cards: Sequence[ModelCard]) ->
 
     template = environment().get_template("exam.html")
     page = template.render(
-        _models(cards), exam=exam, hanging=hanging, pictures=pictures, axis_step=_axis_step, index=INDEX_PAGE
+        _models(cards),
+        exam=exam,
+        hanging=hanging,
+        pictures=pictures,
+        marked_or_best=marked_or_best,
+        axis_step=_axis_step,
+        index=INDEX_PAGE,
     )
     jpegs = {name: hung.jpegs[frame] for hung in hanging.images for frame, name in pictures(hung).items()}
     return {EXAM_PAGE: page.encode(errors="backslashreplace")} | jpegs
@@ -34,16 +41,26 @@ def exam_page(exam: ExamResult, hanging: Hanging, cards: Sequence[ModelCard]) ->
 
 def list_row(exam: ExamResult, folder_name: str, cards: Sequence[ModelCard]) -> list[Any]:
     """What `list.js` shows of an exam. Each number comes with whether it reaches its threshold."""
-    models, who, risk = _models(cards), exam.identity, exam.risk
-    threshold = models["detector"] and models["detector"].threshold()
-    numbers = [(score, threshold) for score in (exam.detection_score, exam.right_score, exam.left_score)]
-    numbers.append((risk.by_year[-1], models["risk_model"].threshold_for(risk)) if risk else (None, None))
-    flagged = [
-        None if value is None else [round(value, 7), int(limit is not None and value >= limit)]
-        for value, limit in numbers
+    cards_by_key, who, risk = by_key(cards), exam.identity, exam.risk
+    threshold = cards_by_key["detection"].threshold() if "detection" in cards_by_key else None
+    numbers: list[Any] = [
+        _flagged(score, threshold) for score in (exam.detection_score, exam.right_score, exam.left_score)
     ]
+    numbers.append(risk and _flagged(risk.by_year[-1], cards_by_key["risk"].threshold_for(risk)))
+    # By name, since the service keeps rows from times when it ran other detectors.
+    if further := exam.assessments_for("detection")[1:]:
+        numbers.append({assessment.model.name: _exam_score(assessment) for assessment in further})
     ids = who.patient_id, str(who.exam_date or ""), who.accession_number, who.exam_id
-    return [folder_name, *ids, exam.views_scored, *flagged, " · ".join(exam.notes)]
+    return [folder_name, *ids, exam.views_scored, *numbers, " · ".join(exam.notes)]
+
+
+def _flagged(value: float | None, threshold: float | None) -> list[float] | None:
+    return None if value is None else [round(value, 7), int(threshold is not None and value >= threshold)]
+
+
+def _exam_score(assessment: Assessment) -> list[float] | None:
+    score = assessment.values.get("detection_score")
+    return None if score is None else [round(score, 7), int(bool(assessment.is_positive))]
 
 
 def index_page(
@@ -98,8 +115,8 @@ def write_index(
 
 
 def _models(cards: Sequence[ModelCard]) -> dict[str, Any]:
-    by_task = {card.task: card for card in reversed(cards)}  # the first model of each task
-    return {"cards": cards, "detector": by_task.get("detection"), "risk_model": by_task.get("risk")}
+    detectors = [card for card in cards if card.task == "detection"]
+    return {"cards": cards, "detectors": detectors, "risk_model": by_key(cards).get("risk")}
 
 
 def _axis_step(largest: float) -> float:

@@ -14,13 +14,14 @@ from mammocast.exams.exam import STANDARD_LABELS, Skipped
 from mammocast.exams.result_files import (
     EXAM_SCORES,
     FINDINGS,
+    FURTHER_FINDINGS,
     IMAGE_SCORES,
     PARTIAL_SCORES,
     RISK_EXPLANATIONS,
     SKIPPED,
     VECTORS,
 )
-from mammocast.exams.results import Box, Equipment, ExamResult, ModelId
+from mammocast.exams.results import Box, Equipment, ExamResult, ImageResult, ModelId
 from mammocast.files import atomic_path, write_csv, write_rows
 from mammocast.models.card import ModelCard
 from mammocast.models.tasks import TASKS, Task
@@ -34,8 +35,11 @@ EXAM_COLUMNS = (
     *(column for task in TASKS.values() for column in task.columns),
     *("notes", "note_codes", *(task.flag_column for task in TASKS.values()), "models", "age_years"),
     *Equipment._fields,
+    "study_uids",
 )
 SKIPPED_COLUMNS = ("file_path", "reason", "code")
+_FILE_COLUMNS = ("patient_id", "exam_id", "file_path")
+_FINDING_COLUMNS = (*_FILE_COLUMNS, "frame", *Box._fields, "score", "marked")
 
 
 def column_suffixes(models: Sequence[ModelId]) -> list[str]:
@@ -48,6 +52,11 @@ def by_key(cards: Sequence[ModelCard]) -> dict[str, ModelCard]:
     """The cards by task, which for a task's further models has the suffix of their columns."""
     suffixes = column_suffixes([card.model_id for card in cards])
     return {card.task + suffix: card for card, suffix in zip(cards, suffixes, strict=True)}
+
+
+def further_detectors(cards: Sequence[ModelCard]) -> list[ModelCard]:
+    """The detectors after the first, whose results stand apart under their names."""
+    return [card for card in cards if card.task == "detection"][1:]
 
 
 def exam_columns(cards: Sequence[ModelCard]) -> tuple[str, ...]:
@@ -74,6 +83,7 @@ def exam_row(exam: ExamResult) -> Row:
         "models": "; ".join(map(str, models)),
         "age_years": who.age_years,
         **exam.equipment._asdict(),
+        "study_uids": " | ".join(who.study_uids),
     }
     for one, suffix in zip(exam.assessments, column_suffixes(models), strict=True):
         values = {**one.values, TASKS[cast(Task, one.model.task)].flag_column: one.is_positive}
@@ -90,7 +100,16 @@ def partial_scores(folder: Path, cards: Sequence[ModelCard]) -> Iterator[Callabl
         yield lambda exam: write_rows(file, [map(exam_row(exam).get, columns)])
 
 
+def image_columns(cards: Sequence[ModelCard]) -> tuple[str, ...]:
+    further = (f"score_{card.name}" for card in further_detectors(cards))
+    return *_FILE_COLUMNS, "laterality", "view", "kind", "score", *further
+
+
 def image_rows(exam: ExamResult) -> Iterator[Row]:
+    further = {
+        f"score_{assessment.model.name}": {result.image: result.score for result in assessment.images}
+        for assessment in exam.assessments_for("detection")[1:]
+    }
     for result in exam.images:
         image = result.image
         facts = {
@@ -98,14 +117,28 @@ def image_rows(exam: ExamResult) -> Iterator[Row]:
             "view": image.view,
             "kind": image.kind,
             "score": result.score,
+            **{column: scores.get(image) for column, scores in further.items()},
         }
-        yield {**_ids(exam), "file_path": image.source.name, **facts}
+        for source in image.sources:  # a volume may be stored as one file a slice
+            yield {**_ids(exam), "file_path": source.name, **facts}
 
 
 def finding_rows(exam: ExamResult) -> Iterator[Row]:
-    for result in exam.images:
+    """The first detector's findings."""
+    return _finding_rows(exam, exam.images)
+
+
+def further_finding_rows(exam: ExamResult) -> Iterator[Row]:
+    """The other detectors' findings. They have a table of their own, so that no reader mixes detectors."""
+    for assessment in exam.assessments_for("detection")[1:]:
+        yield from (row | {"model": assessment.model.name} for row in _finding_rows(exam, assessment.images))
+
+
+def _finding_rows(exam: ExamResult, results: Iterable[ImageResult]) -> Iterator[Row]:
+    for result in results:
         for finding in result.findings:
-            place = {"file_path": result.image.source.name, "frame": finding.frame}
+            source, frame = result.image.locate(finding.frame)
+            place = {"file_path": source.name, "frame": frame}
             box = {name: round(edge, 1) for name, edge in finding.box._asdict().items()}
             yield {**_ids(exam), **place, **box, "score": finding.score, "marked": finding.marked}
 
@@ -121,17 +154,18 @@ class ResultTable(NamedTuple):
     rows: Callable[[ExamResult], Iterable[Row]]
 
 
-_FILE_COLUMNS = ("patient_id", "exam_id", "file_path")
 RESULT_TABLES = {
     EXAM_SCORES: ResultTable(exam_columns, lambda exam: [exam_row(exam)]),
-    IMAGE_SCORES: ResultTable(lambda _: (*_FILE_COLUMNS, "laterality", "view", "kind", "score"), image_rows),
-    FINDINGS: ResultTable(lambda _: (*_FILE_COLUMNS, "frame", *Box._fields, "score", "marked"), finding_rows),
+    IMAGE_SCORES: ResultTable(image_columns, image_rows),
+    FINDINGS: ResultTable(lambda _: _FINDING_COLUMNS, finding_rows),
+    FURTHER_FINDINGS: ResultTable(lambda _: (*_FINDING_COLUMNS, "model"), further_finding_rows),
 }
 
 
 def write_results(folder: Path, exams: Sequence[ExamResult], cards: Sequence[ModelCard]) -> None:
     for name, table in RESULT_TABLES.items():
-        _write(folder / name, table.columns(cards), chain.from_iterable(map(table.rows, exams)))
+        if name != FURTHER_FINDINGS or further_detectors(cards):
+            _write(folder / name, table.columns(cards), chain.from_iterable(map(table.rows, exams)))
 
 
 def write_skipped(folder: Path, skipped: Iterable[Skipped]) -> None:
@@ -143,19 +177,20 @@ def _write(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
 
 
 def write_risk_explanations(folder: Path, exams: Sequence[ExamResult], factors: Sequence[str]) -> None:
+    inputs = ("image", *factors)
     write_csv(
         folder / RISK_EXPLANATIONS,
         (
             *("patient_id", "exam_id", "priors_used"),
             *(f"weight_{label.replace(' ', '_').lower()}" for label in STANDARD_LABELS),
             *(f"density_{grade}" for grade in "abcd"),
-            *(f"saliency_{name}" for name in factors),
+            *(f"saliency_{name}" for name in inputs),
         ),
         (
             (
                 *(*_ids(exam).values(), len(risk.priors), *(view.weight for view in risk.views)),
                 *(risk.density or [None] * 4),
-                *(risk.saliency[name] for name in factors),
+                *map(risk.saliency.get, inputs),
             )
             for exam in exams
             if (risk := exam.risk)

@@ -1,6 +1,8 @@
 """Listing and loading models by name or folder."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from mammocast.models.loading import load_model
 from mammocast.models.tasks import TASKS, Task
 from mammocast.name_lists import chosen_names
 from mammocast.notes import Note
+from mammocast.tables.table import column_key
 
 # A model's name, its folder, or a model that has been loaded already.
 ModelLike = str | Path | Model[Any]
@@ -94,12 +97,29 @@ def load_models(
     for task, given in chosen.items():
         default = TASKS[task].default_model
         try:
-            models += [_loaded(task, model, device) for model in given or [default]]
+            models += _told_apart(_loaded(task, model, device) for model in given or [default])
         except ModelUnavailableError:
             if given or task in required:
                 raise
             notes.append(Note(ModelCode.MODEL_NOT_INSTALLED, f"no {task}: {not_installed(default)}"))
     return tuple(models), tuple(notes)
+
+
+def _told_apart(models: Iterable[Model[Any]]) -> list[Model[Any]]:
+    """Keep a model that was given twice once, and number the names that would make the same columns."""
+    cards: list[ModelCard] = []
+    by_name: dict[str, Model[Any]] = {}
+    for model in models:
+        if (card := model.card) in cards:
+            continue
+        cards.append(card)
+        names = chain([card.name], (f"{card.name}-{number}" for number in count(2)))
+        name = next(name for name in names if column_key(name) not in by_name)
+        if name != card.name:
+            model = copy(model)  # the caller's model keeps its name
+            model.card = card.model_copy(update={"name": name})
+        by_name[column_key(name)] = model
+    return list(by_name.values())
 
 
 def _loaded(task: Task, model: ModelLike, device: str) -> Model[Any]:

@@ -3,9 +3,14 @@ const byId = (id) => document.getElementById(id);
 const table = byId("exams");
 const headings = [...table.tHead.rows[0].cells];
 const data = JSON.parse(byId("data").textContent);
-const exams = data.rows.map(([folder, patient, date, accession, uid, views, score, right, left, risk, note]) => (
-  { folder, patient, date, accession: accession || uid, uid, views, score, right, left, risk, notes: data.notes[note] }
-));
+const furtherKeys = headings.map((heading) => heading.dataset.key).filter((key) => key.startsWith("score:"));
+// A row ends with the number of its notes. Before that come further detectors' scores by name, if there are any.
+const exams = data.rows.map(([folder, patient, date, accession, uid, views, score, right, left, risk, ...rest]) => {
+  const notes = data.notes[rest.pop()], further = new Map(Object.entries(rest[0] ?? {}));
+  const exam = { folder, patient, date, accession: accession || uid, uid, views, score, right, left, risk, notes };
+  for (const key of furtherKeys) exam[key] = further.get(key.slice("score:".length)) ?? null;
+  return exam;
+});
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 const counted = (number) => number.toLocaleString("en");
 
@@ -28,7 +33,7 @@ function sort() {
 function filter() {
   const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
   matches = exams.filter((exam) => {
-    if (state.flagged && !(exam.score?.[1] || exam.risk?.[1])) return false;
+    if (state.flagged && !["score", "right", "left", "risk", ...furtherKeys].some((key) => exam[key]?.[1])) return false;
     if (words.length) exam.text ??= [exam.patient, exam.date, exam.accession, exam.uid, exam.notes].join(" ").toLowerCase();
     return words.every((word) => exam.text.includes(word));
   });

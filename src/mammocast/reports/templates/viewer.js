@@ -91,6 +91,7 @@ class View {
     if (!this.figure.classList.contains("alone")) showAll();
     if (this.slider) this.showSlice(finding.dataset.position);
     byId("boxes").checked = true;
+    showDetector(+finding.dataset.layer);
     this.reset();
     const { x, y, width, height } = finding.querySelector("rect").getBBox();
     this.zoom(Math.min(2.5, this.homeWidth / (2 * Math.max(width, height))));
@@ -107,6 +108,14 @@ function act(event, actions) {
 }
 
 function showAll() { viewer.querySelector(".alone")?.classList.remove("alone"); }
+
+// Boxes and saliency are shown for one detector at a time, so that they are never mixed up.
+function showDetector(layer) {
+  const chooser = byId("detector");
+  if (!chooser) return;
+  chooser.selectedIndex = layer % chooser.length;
+  for (const part of viewer.querySelectorAll("[data-layer]")) part.classList.toggle("other-detector", +part.dataset.layer !== chooser.selectedIndex);
+}
 
 function applyWindow() {
   const width = +byId("width").value, level = +byId("level").value;
@@ -125,7 +134,7 @@ function resetAll() {
 }
 
 const views = new Map([...viewer.querySelectorAll(".view")].map((figure) => [figure, new View(figure)]));
-const findings = [...document.querySelectorAll("#findings button")];
+const findings = [...document.querySelectorAll(".findings button")];
 let current = -1;
 findings.forEach((button, at) => button.addEventListener("click", () => {
   const finding = byId(button.value);
@@ -133,10 +142,12 @@ findings.forEach((button, at) => button.addEventListener("click", () => {
   views.get(finding.closest(".view")).goTo(finding);
 }));
 for (const id of ["width", "level", "invert"]) byId(id).addEventListener("input", applyWindow);
+byId("detector")?.addEventListener("change", (event) => showDetector(event.target.selectedIndex));
 byId("reset").addEventListener("click", resetAll);
 addEventListener("beforeprint", resetAll);
 addEventListener("keydown", (event) => act(event, {
   b: () => byId("boxes")?.click(), m: () => byId("risk-maps")?.click(), i: () => byId("invert").click(),
+  s: () => byId("saliency")?.click(), d: () => showDetector(byId("detector")?.selectedIndex + 1),
   f: () => findings[(current + 1) % findings.length]?.click(), 0: resetAll, escape: showAll,
   ...Object.fromEntries([...views.values()].slice(0, 9).map((view, at) => [at + 1, () => (showAll(), view.svg.focus())])),
 }));
