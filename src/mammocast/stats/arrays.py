@@ -72,6 +72,16 @@ def optional_flags(name: str, values: ArrayLike | None, rows: int) -> Flags:
     return flags
 
 
+def as_weights(weights: ArrayLike | None, rows: int) -> Floats:
+    """One sampling weight for each row: how many rows of the whole cohort it stands for. None gives 1s."""
+    if weights is None:
+        return np.ones(rows)
+    values = as_numbers("weights", weights)
+    require(values > 0, values, "weights must be above 0")
+    common_length(weights=values, data=range(rows))
+    return values
+
+
 def as_groups(name: str, identifiers: ArrayLike) -> tuple[NDArray[Any], Integers]:
     """The distinct identifiers in sorted order, and each row's position among them."""
     # Read as objects, because NumPy turns a NaN among strings into the text "nan".

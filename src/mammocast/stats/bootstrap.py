@@ -1,7 +1,8 @@
 """The percentile bootstrap, by row or by cluster.
 
 A resample is a weight for each row: the number of times that it was drawn. A statistic therefore sorts its
-rows once, and each resample costs one pass over them.
+rows once, and each resample costs one pass over them. Sampling weights, as in a case-cohort study, multiply
+those counts.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -12,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mammocast.stats.arrays import ROUNDING, Flags, Floats, cluster_numbers, require
+from mammocast.stats.arrays import ROUNDING, Flags, Floats, as_weights, cluster_numbers, require
 from mammocast.stats.estimate import (
     CONFIDENCE,
     Difference,
@@ -36,8 +37,9 @@ class Statistic:
     rows: int
     n: int
 
-    def value(self) -> float:
-        return self.weighted(np.ones(self.rows))
+    def value(self, weights: ArrayLike | None = None) -> float:
+        """The value on the data, under sampling weights if there are any."""
+        return self.weighted(as_weights(weights, self.rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +92,10 @@ def _difference(first: Resampled, second: Resampled, n: int) -> Difference:
     p_greater = float(1 + np.sum(draws <= ROUNDING)) / (1 + len(draws))
     p_less = float(1 + np.sum(draws >= -ROUNDING)) / (1 + len(draws))
     return Difference(
-        **vars(gap.estimate()), p_value=min(1.0, 2 * min(p_greater, p_less)), p_greater=p_greater
+        **vars(gap.estimate()),
+        p_value=min(1.0, 2 * min(p_greater, p_less)),
+        p_greater=p_greater,
+        smallest_p=1 / (1 + len(draws)),
     )
 
 
@@ -112,39 +117,49 @@ def bootstrap(
     statistics: Mapping[Name, Statistic],
     *,
     clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
     resamples: int = 2000,
     seed: int = 0,
 ) -> dict[Name, Resampled]:
     """Evaluate statistics of the same rows on the same resamples, so that their differences are paired.
 
-    `clusters` names each row's patient (Yala 2021); without it, rows are taken to be independent. A statistic
-    that is undefined does not stop the others.
+    `clusters` names each row's patient (Yala 2021); without it, rows are taken to be independent. `weights`
+    are sampling weights. A statistic that is undefined does not stop the others.
     """
     sizes = sorted({statistic.rows for statistic in statistics.values()})
     if len(sizes) != 1:
         raise InvalidInputError(f"the statistics must share their rows; found row counts {sizes}")
     draws = {name: np.full(max(resamples, 0), np.nan) for name in statistics}
     results, defined, resampling = {}, {}, object()
+    sampling = as_weights(weights, sizes[0])
     for name, statistic in statistics.items():
         try:
-            results[name] = Resampled(statistic.value(), draws[name], statistic.n, resampling)
+            results[name] = Resampled(statistic.weighted(sampling), draws[name], statistic.n, resampling)
             defined[name] = statistic
         except UndefinedStatisticError as reason:
             results[name] = Resampled(np.nan, draws[name], statistic.n, resampling, str(reason))
     # An interval that cannot be drawn leaves its draws empty, and the values stand.
     with suppress(UndefinedStatisticError):
-        for draw, weights in enumerate(resample_weights(sizes[0], clusters, resamples, seed)):
+        for draw, drawn in enumerate(resample_weights(sizes[0], clusters, resamples, seed)):
+            if weights is not None:
+                drawn *= sampling
             for name, statistic in defined.items():
                 with suppress(UndefinedStatisticError):
-                    draws[name][draw] = statistic.weighted(weights)
+                    draws[name][draw] = statistic.weighted(drawn)
     return results
 
 
 def interval(
-    statistic: Statistic, *, clusters: ArrayLike | None = None, resamples: int = 2000, seed: int = 0
+    statistic: Statistic,
+    *,
+    clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    resamples: int = 2000,
+    seed: int = 0,
 ) -> Estimate:
     """One statistic with its percentile interval."""
-    return bootstrap({0: statistic}, clusters=clusters, resamples=resamples, seed=seed)[0].estimate()
+    drawn = bootstrap({0: statistic}, clusters=clusters, weights=weights, resamples=resamples, seed=seed)
+    return drawn[0].estimate()
 
 
 def unpaired_difference(
@@ -153,14 +168,20 @@ def unpaired_difference(
     *,
     first_clusters: ArrayLike | None = None,
     second_clusters: ArrayLike | None = None,
+    first_weights: ArrayLike | None = None,
+    second_weights: ArrayLike | None = None,
     resamples: int = 2000,
     seed: int = 0,
 ) -> Difference:
     """Compare two data sets that share no patient by resampling each on its own (Lotter 2021)."""
     first_seed, second_seed = np.random.SeedSequence(seed).generate_state(2).tolist()
-    one = bootstrap({0: first}, clusters=first_clusters, resamples=resamples, seed=first_seed)[0]
-    other = bootstrap({0: second}, clusters=second_clusters, resamples=resamples, seed=second_seed)[0]
-    return _difference(one, other, first.n + second.n)
+    first_drawn = bootstrap(
+        {0: first}, clusters=first_clusters, weights=first_weights, resamples=resamples, seed=first_seed
+    )
+    second_drawn = bootstrap(
+        {0: second}, clusters=second_clusters, weights=second_weights, resamples=resamples, seed=second_seed
+    )
+    return _difference(first_drawn[0], second_drawn[0], first.n + second.n)
 
 
 def share_statistic(hits: Flags, among: Flags, empty_reason: str) -> Statistic:

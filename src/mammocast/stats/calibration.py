@@ -10,7 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mammocast.stats.arrays import Floats, Integers, as_fractions, cluster_numbers, common_length, require
+from mammocast.stats.arrays import (
+    Floats,
+    Integers,
+    as_fractions,
+    as_weights,
+    cluster_numbers,
+    common_length,
+    require,
+)
 from mammocast.stats.bootstrap import Statistic, interval
 from mammocast.stats.estimate import Estimate, UndefinedStatisticError
 from mammocast.stats.follow_up import FollowUp, OutcomeAtHorizon
@@ -96,12 +104,14 @@ def calibration_curve(
     *,
     bins: int = 10,
     clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
     resamples: int = 2000,
     seed: int = 0,
 ) -> tuple[CalibrationBin, ...]:
     """Observed against predicted risk in quantiles of the prediction, each with its own censoring curve.
 
-    Tied risks share a bin, so there can be fewer bins than asked.
+    Tied risks share a bin, so there can be fewer bins than asked. With `weights`, the quantiles are those
+    of the whole cohort.
     """
     values = _as_risks(follow_up, risks)
     require(bins >= 1, bins, "bins must be at least 1")
@@ -109,13 +119,18 @@ def calibration_curve(
         raise UndefinedStatisticError("there are no exams")
     cluster, outcome = cluster_numbers(clusters, len(values)), OutcomeAtHorizon(follow_up, horizon)
     known = outcome.cancer | outcome.cancer_free
-    bin_of_row = np.searchsorted(np.sort(values), values, "left") * bins // len(values)
+    sampling, order = as_weights(weights, len(values)), np.argsort(values)
+    weight_below = np.append(0, sampling[order].cumsum())[np.searchsorted(values[order], values, "left")]
+    bin_of_row = weight_below * bins // sampling.sum()
 
     def summarise(rows: Integers) -> CalibrationBin:
-        summary = float(values[rows].min()), float(values[rows].max()), float(values[rows].mean()), len(rows)
+        mean_risk = float(np.average(values[rows], weights=sampling[rows]))
+        summary = float(values[rows].min()), float(values[rows].max()), mean_risk, len(rows)
         observed = observed_risk_statistic(FollowUp(follow_up.times[rows], follow_up.events[rows]), horizon)
         try:
-            estimate = interval(observed, clusters=cluster[rows], resamples=resamples, seed=seed)
+            estimate = interval(
+                observed, clusters=cluster[rows], weights=sampling[rows], resamples=resamples, seed=seed
+            )
         except UndefinedStatisticError as reason:
             return CalibrationBin(*summary, None, str(reason))
         known_patients = len(np.unique(cluster[rows][known[rows]]))

@@ -17,6 +17,7 @@ from mammocast.stats.arrays import (
     Integers,
     as_non_negative,
     as_numbers,
+    as_weights,
     common_length,
     rank_among,
     require,
@@ -53,7 +54,7 @@ class DynamicAuc:
 
 
 @numba.njit(cache=True)
-def _count_partners(
+def count_partners(
     order: Integers, ranks: Integers, weights: Floats, partners: Integers, event_ranks: Integers, size: int
 ) -> Floats:
     """For each event, the weight of its partners with a lower, an equal and a higher risk.
@@ -107,7 +108,7 @@ class _ComparablePairs:
         self._partners = np.searchsorted(keys[self._order], keys[self.event_rows], "left")
 
     def concordance(self, weights: Floats, event_weights: Floats) -> Concordance:
-        counts = _count_partners(
+        counts = count_partners(
             self._order, self._ranks, weights, self._partners, self._event_ranks, self._size
         )
         concordant, tied, discordant = (counts * event_weights).sum(axis=1).tolist()
@@ -138,11 +139,14 @@ class _UnoPairs(_ComparablePairs):
         return self.concordance(weights, drawn * inverse_chances(chances, drawn > 0) ** 2)
 
 
-def harrell_c(follow_up: FollowUp, risks: ArrayLike) -> HarrellConcordance:
+def harrell_c(
+    follow_up: FollowUp, risks: ArrayLike, *, weights: ArrayLike | None = None
+) -> HarrellConcordance:
     """The share of comparable pairs in the right order (Harrell 1982). It depends on the censoring."""
     pairs = _ComparablePairs(follow_up, risks, math.inf)
-    result = pairs.concordance(np.ones(follow_up.rows), np.ones(len(pairs.event_rows)))
-    _, events, censored = follow_up.counts()
+    sampling = as_weights(weights, follow_up.rows)
+    result = pairs.concordance(sampling, sampling[pairs.event_rows])
+    _, events, censored = follow_up.counts(sampling)
     return HarrellConcordance(**vars(result), tied_in_time=float(np.sum(events * censored)))
 
 
@@ -153,6 +157,7 @@ def uno_c(
     horizon: float = math.inf,
     tie_rule: TieRule = "before",
     censoring_from: FollowUp | None = None,
+    weights: ArrayLike | None = None,
 ) -> Concordance:
     """Uno's C (Uno 2011) for cancers before the horizon.
 
@@ -160,7 +165,8 @@ def uno_c(
     `before` the cancer, as R's survival does, or `at` it, as scikit-survival does. It comes from the same
     rows unless `censoring_from` gives others.
     """
-    return _UnoPairs(follow_up, risks, horizon, tie_rule, censoring_from).weighted(np.ones(follow_up.rows))
+    pairs = _UnoPairs(follow_up, risks, horizon, tie_rule, censoring_from)
+    return pairs.weighted(as_weights(weights, follow_up.rows))
 
 
 def uno_c_statistic(
@@ -184,6 +190,7 @@ def cumulative_dynamic_auc(
     *,
     tie_rule: TieRule = "before",
     censoring_from: FollowUp | None = None,
+    weights: ArrayLike | None = None,
 ) -> DynamicAuc:
     """At each time, the AUC of cancers up to and including it against rows followed beyond it (Uno 2007).
 
@@ -193,13 +200,16 @@ def cumulative_dynamic_auc(
     values, horizons = _as_risks(follow_up, risks), as_non_negative("times", times)
     require(len(horizons) > 0, len(horizons), "there must be at least one time")
     require(np.diff(horizons, prepend=-1) > 0, horizons, "times must rise")
-    chances = (censoring_from or follow_up).uncensored(follow_up.times, tie_rule)
+    sampling = as_weights(weights, follow_up.rows)
+    chances = (censoring_from or follow_up).uncensored(
+        follow_up.times, tie_rule, None if censoring_from else sampling
+    )
 
     def auc_at(horizon: float) -> float:
         cancer, control = follow_up.events & (follow_up.times <= horizon), follow_up.times > horizon
         statistic = auc_statistic(cancer, values, among=cancer | control)
-        return statistic.weighted(inverse_chances(chances, cancer) + control)
+        return statistic.weighted(sampling * (inverse_chances(chances, cancer) + control))
 
     aucs = np.array([auc_at(horizon) for horizon in horizons])
-    falls = -np.diff(follow_up.cancer_free(horizons, "at"), prepend=1)
+    falls = -np.diff(follow_up.cancer_free(horizons, "at", sampling), prepend=1)
     return DynamicAuc(aucs, float(np.average(aucs, weights=falls)))

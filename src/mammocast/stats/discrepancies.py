@@ -25,15 +25,20 @@ class Discrepancies:
     non_cancer_table: Integers
 
 
-def discrepancies(labels: ArrayLike, scores: ArrayLike, recalls: ArrayLike) -> Discrepancies:
-    """The model stands in for each reader: at her specificity on cancers, and her sensitivity on the rest."""
+def discrepancies(
+    labels: ArrayLike, scores: ArrayLike, recalls: ArrayLike, *, weights: ArrayLike | None = None
+) -> Discrepancies:
+    """The model stands in for each reader: at her specificity on cancers, and her sensitivity on the rest.
+
+    `weights` bear on the model's thresholds. The tables count the cases themselves.
+    """
     cancer, model = as_cases(labels, scores)
     _, calls = as_recalls(labels, recalls)
     read = ~np.isnan(calls)
     model_right = np.zeros(len(cancer), dtype=np.intp)
     for reader, seen in zip(calls.T, read.T, strict=True):
-        finds = model >= model_at_reader_specificity(cancer, model, reader).threshold
-        clears = model < model_at_reader_sensitivity(cancer, model, reader).threshold
+        finds = model >= model_at_reader_specificity(cancer, model, reader, weights=weights).threshold
+        clears = model < model_at_reader_sensitivity(cancer, model, reader, weights=weights).threshold
         model_right += seen & np.where(cancer, finds, clears)
     readings, readers_right = read.sum(axis=1), (calls == cancer[:, None]).sum(axis=1)
     tables = np.zeros((2, calls.shape[1] + 1, calls.shape[1] + 1), dtype=np.intp)

@@ -31,7 +31,9 @@ class Difference(Estimate):
     """The first quantity minus the second.
 
     `p_value` is two-sided. `p_greater` is one-sided, and small when the first is the greater.
+    `smallest_p` is the least one-sided P that the resamples could show, and 0 for a P from a formula.
     """
 
     p_value: float
     p_greater: float
+    smallest_p: float = 0.0

@@ -44,8 +44,9 @@ class FollowUp:
 
     def uncensored(self, times: ArrayLike, tie_rule: TieRule, weights: Floats | None = None) -> Floats:
         """The chance of still being followed at each time."""
-        at_risk, events, censored = self.counts(weights)
-        return self._product_limit(censored, at_risk - events, times, tie_rule)
+        at_risk, _, censored = self.counts(weights)
+        # Adding those followed for longer keeps the curve's last step exact under fractional weights.
+        return self._product_limit(censored, censored + np.append(at_risk[1:], 0), times, tie_rule)
 
     def _product_limit(self, leaving: Floats, at_risk: Floats, times: ArrayLike, tie_rule: TieRule) -> Floats:
         require(tie_rule in ("before", "at"), tie_rule, "tie_rule must be 'before' or 'at'")

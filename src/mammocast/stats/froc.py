@@ -16,6 +16,7 @@ from mammocast.stats.arrays import (
     Integers,
     as_non_negative,
     as_numbers,
+    as_weights,
     common_length,
     optional_flags,
     positions_in,
@@ -163,9 +164,12 @@ def _curve_of_weights(matched: MatchedFindings) -> Callable[[Floats], FrocCurve]
     return curve
 
 
-def froc_curve(matched: MatchedFindings, *, among: ArrayLike | None = None) -> FrocCurve:
-    """The curve over every image, or over those flagged in `among`."""
-    return _curve_of_weights(matched)(optional_flags("among", among, matched.image_count).astype(np.float64))
+def froc_curve(
+    matched: MatchedFindings, *, among: ArrayLike | None = None, weights: ArrayLike | None = None
+) -> FrocCurve:
+    """The curve over every image, or over those flagged in `among`. `weights` has one for each image."""
+    used = optional_flags("among", among, matched.image_count)
+    return _curve_of_weights(matched)(used * as_weights(weights, matched.image_count))
 
 
 def froc_statistic(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mammocast.stats.arrays import cluster_numbers, totals
+from mammocast.stats.arrays import as_weights, cluster_numbers, totals
 from mammocast.stats.estimate import Difference, UndefinedStatisticError
 from mammocast.stats.operating_points import as_calls, specificity_statistic
 from mammocast.stats.roc import roc_curve
@@ -24,18 +24,25 @@ class MatchedThreshold:
     comparator_specificity: float
 
 
-def match_specificity(labels: ArrayLike, scores: ArrayLike, comparator_called: ArrayLike) -> MatchedThreshold:
+def match_specificity(
+    labels: ArrayLike, scores: ArrayLike, comparator_called: ArrayLike, *, weights: ArrayLike | None = None
+) -> MatchedThreshold:
     """The lowest threshold at least as specific as the comparator's calls, on development data.
 
     An exam is at high risk when its score is at or above the threshold.
     """
-    target = specificity_statistic(labels, comparator_called).value()
-    point = roc_curve(labels, scores).at_specificity(target)
+    target = specificity_statistic(labels, comparator_called).value(weights)
+    point = roc_curve(labels, scores, weights=weights).at_specificity(target)
     return MatchedThreshold(point.threshold, point.specificity, target)
 
 
 def sensitivity_t_test(
-    labels: ArrayLike, first_called: ArrayLike, second_called: ArrayLike, *, clusters: ArrayLike | None = None
+    labels: ArrayLike,
+    first_called: ArrayLike,
+    second_called: ArrayLike,
+    *,
+    clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
 ) -> Difference:
     """The first sensitivity minus the second, by the paired t test of the calls on the cancers.
 
@@ -52,6 +59,8 @@ def sensitivity_t_test(
     if count < 2:
         raise UndefinedStatisticError(f"the t test needs at least two patients with cancer; found {count}")
     gains = first[cancer].astype(np.float64) - second[cancer]
-    residuals = totals(patient_of_cancer, gains - gains.mean())
-    standard_error = math.sqrt(count / (count - 1) * np.sum(residuals**2)) / len(gains)
-    return t_difference(float(gains.mean()), standard_error, len(gains), count - 1)
+    sampling = as_weights(weights, len(cancer))[cancer]
+    gain = float(np.average(gains, weights=sampling))
+    residuals = totals(patient_of_cancer, sampling * (gains - gain))
+    standard_error = math.sqrt(count / (count - 1) * np.sum(residuals**2)) / float(sampling.sum())
+    return t_difference(gain, standard_error, len(gains), count - 1)

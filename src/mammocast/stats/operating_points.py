@@ -51,12 +51,19 @@ def specificity_at_sensitivity_statistic(
 
 
 def sensitivity_at_specificity(
-    labels: ArrayLike, scores: ArrayLike, specificity: float, *, located: ArrayLike | None = None
+    labels: ArrayLike,
+    scores: ArrayLike,
+    specificity: float,
+    *,
+    located: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
 ) -> float:
     """The best sensitivity of any threshold with at least this specificity."""
-    return sensitivity_at_specificity_statistic(labels, scores, specificity, located=located).value()
+    return sensitivity_at_specificity_statistic(labels, scores, specificity, located=located).value(weights)
 
 
-def specificity_at_sensitivity(labels: ArrayLike, scores: ArrayLike, sensitivity: float) -> float:
+def specificity_at_sensitivity(
+    labels: ArrayLike, scores: ArrayLike, sensitivity: float, *, weights: ArrayLike | None = None
+) -> float:
     """The best specificity of any threshold with at least this sensitivity."""
-    return specificity_at_sensitivity_statistic(labels, scores, sensitivity).value()
+    return specificity_at_sensitivity_statistic(labels, scores, sensitivity).value(weights)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import connected_components
 
-from mammocast.stats.arrays import ROUNDING, as_numbers, require
+from mammocast.stats.arrays import ROUNDING, as_numbers, as_weights, require
 from mammocast.stats.estimate import UndefinedStatisticError
 from mammocast.stats.readers import as_readings
 from mammocast.stats.roc import RankedCases
@@ -54,6 +54,7 @@ def simulated_panels(
     *,
     scores: ArrayLike | None = None,
     recall_from: float | None = None,
+    weights: ArrayLike | None = None,
     most_per_size: int = 200,
     seed: int = 0,
 ) -> SimulatedPanels:
@@ -77,7 +78,7 @@ def simulated_panels(
     if readers < 2:
         raise UndefinedStatisticError(f"a panel needs at least two readers; found {readers}")
 
-    was_read = ~np.isnan(values)
+    was_read, sampling = ~np.isnan(values), as_weights(weights, len(cancer))
 
     def share_enough(members: tuple[int, ...]) -> bool:
         parts = was_read[:, members][cancer], was_read[:, members][~cancer]
@@ -86,10 +87,11 @@ def simulated_panels(
     def score(members: tuple[int, ...]) -> Panel:
         mean = values[:, members].mean(axis=1)
         read, recalled = ~np.isnan(mean), mean >= cut - ROUNDING
-        sensitivity, specificity = recalled[read & cancer].mean(), (~recalled[read & ~cancer]).mean()
+        sensitivity = np.average(recalled, weights=sampling * (read & cancer))
+        specificity = np.average(~recalled, weights=sampling * (read & ~cancer))
         matched = None
         if model is not None:
-            matched = model.curve(read.astype(np.float64)).at_specificity(specificity).sensitivity
+            matched = model.curve(sampling * read).at_specificity(specificity).sensitivity
         return Panel(members, float(sensitivity), float(specificity), int(read.sum()), matched)
 
     pairs = [[share_enough((one, other)) for other in range(readers)] for one in range(readers)]

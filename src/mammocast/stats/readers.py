@@ -3,10 +3,11 @@
 Readings are one reader's, or a matrix of cases by readers; NaN is a case that a reader did not read. A matrix
 stands for the mean reader, in which each reader weighs (cancers read) x (non-cancers read), as in VIPER
 (Gallas 2019). The model meets the same cases with the same weights. When everyone read every case, this is
-the paper's plain mean.
+the paper's plain mean. Where nobody read both kinds of case, as in a subgroup without cancers, a rate is that
+of all the readings pooled.
 
 A higher score or rating means cancer. Only cases are resampled, as in the paper, so intervals speak of these
-readers and not of readers at large.
+readers and not of readers at large; `mrmc` has intervals that extend to other readers.
 """
 
 from collections.abc import Callable
@@ -23,6 +24,7 @@ from mammocast.stats.arrays import (
     as_flags,
     as_groups,
     as_numbers,
+    as_weights,
     common_length,
     positions_in,
     require,
@@ -30,6 +32,8 @@ from mammocast.stats.arrays import (
 from mammocast.stats.bootstrap import Statistic, bootstrap
 from mammocast.stats.estimate import Difference, Estimate, InvalidInputError, UndefinedStatisticError
 from mammocast.stats.roc import (
+    NO_CANCERS,
+    NO_CONTROLS,
     CasePairs,
     OperatingPoint,
     RankedCases,
@@ -38,6 +42,8 @@ from mammocast.stats.roc import (
     pooled_auc,
     roc_curve,
 )
+
+NO_READER_OF_BOTH = "no reader read both a cancer and a case without cancer"
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +91,12 @@ def as_recalls(labels: ArrayLike, recalls: ArrayLike) -> tuple[Flags, Floats]:
     return cancer, values
 
 
+def _mean_rate(right: Floats, read: Floats, others_read: Floats) -> float:
+    """The readers' rate of right calls on one kind of case, each weighted by the pairs of cases she read."""
+    pairs = read @ others_read
+    return float(right @ others_read / pairs if pairs else right.sum() / read.sum())
+
+
 class _MeanReader:
     def __init__(self, labels: ArrayLike, recalls: ArrayLike, located: ArrayLike | None = None) -> None:
         self.cancer, values = as_recalls(labels, recalls)
@@ -99,19 +111,27 @@ class _MeanReader:
         tallies = [read & cancer, read & ~cancer, found & cancer, (values == 0) & ~cancer]
         self._tallies = np.array([tally.T for tally in tallies], dtype=np.float64)
 
+    def _tally(self, weights: Floats) -> Floats:
+        """For each reader: cancers read, other cases read, cancers found and other cases cleared."""
+        return np.asarray(np.einsum("trc,c->tr", self._tallies, weights))
+
     def _counts(self, weights: Floats) -> tuple[Floats, float, float]:
-        counts = np.einsum("trc,c->tr", self._tallies, weights)
-        cancers, controls, found, cleared = counts
-        pairs = cancers @ controls
-        if pairs == 0:
-            raise UndefinedStatisticError("no reader read both a cancer and a case without cancer")
-        return counts, float(found @ controls / pairs), float(cleared @ cancers / pairs)
+        cancers, controls, found, cleared = counts = self._tally(weights)
+        if cancers @ controls == 0:
+            raise UndefinedStatisticError(NO_READER_OF_BOTH)
+        return counts, _mean_rate(found, cancers, controls), _mean_rate(cleared, controls, cancers)
 
     def sensitivity(self, weights: Floats) -> float:
-        return self._counts(weights)[1]
+        cancers, controls, found, _ = self._tally(weights)
+        if not cancers.any():
+            raise UndefinedStatisticError(NO_CANCERS)
+        return _mean_rate(found, cancers, controls)
 
     def specificity(self, weights: Floats) -> float:
-        return self._counts(weights)[2]
+        cancers, controls, _, cleared = self._tally(weights)
+        if not controls.any():
+            raise UndefinedStatisticError(NO_CONTROLS)
+        return _mean_rate(cleared, controls, cancers)
 
     def model_at_specificity(self, model: RankedCases, weights: Floats) -> OperatingPoint:
         counts, _, specificity = self._counts(weights)
@@ -153,30 +173,40 @@ def reader_auc_statistic(labels: ArrayLike, ratings: ArrayLike) -> Statistic:
     return Statistic(partial(pooled_auc, pairs), len(cancer), int(read.any(axis=1).sum()))
 
 
-def reader_roc_curve(labels: ArrayLike, ratings: ArrayLike) -> RocCurve:
+def reader_roc_curve(labels: ArrayLike, ratings: ArrayLike, *, weights: ArrayLike | None = None) -> RocCurve:
     """One reader's curve on the cases that she read."""
     cancer, values = as_readings("ratings", labels, ratings)
     require(values.shape[1] == 1, values.shape[1], "an ROC curve takes the ratings of 1 reader")
     read = ~np.isnan(values[:, 0])
-    return roc_curve(cancer[read], values[read, 0])
+    return roc_curve(cancer[read], values[read, 0], weights=as_weights(weights, len(cancer))[read])
 
 
-def model_at_reader_specificity(labels: ArrayLike, scores: ArrayLike, recalls: ArrayLike) -> OperatingPoint:
+def model_at_reader_specificity(
+    labels: ArrayLike, scores: ArrayLike, recalls: ArrayLike, *, weights: ArrayLike | None = None
+) -> OperatingPoint:
     """The model's lowest threshold that is at least as specific as the reader."""
     model = RankedCases(labels, scores)
-    return _MeanReader(labels, recalls).model_at_specificity(model, np.ones(model.rows))
+    return _MeanReader(labels, recalls).model_at_specificity(model, as_weights(weights, model.rows))
 
 
-def model_at_reader_sensitivity(labels: ArrayLike, scores: ArrayLike, recalls: ArrayLike) -> OperatingPoint:
+def model_at_reader_sensitivity(
+    labels: ArrayLike, scores: ArrayLike, recalls: ArrayLike, *, weights: ArrayLike | None = None
+) -> OperatingPoint:
     """The model's highest threshold that is at least as sensitive as the reader."""
     model = RankedCases(labels, scores)
-    return _MeanReader(labels, recalls).model_at_sensitivity(model, np.ones(model.rows))
+    return _MeanReader(labels, recalls).model_at_sensitivity(model, as_weights(weights, model.rows))
 
 
 def _compare(
-    model: Statistic, reader: Statistic, clusters: ArrayLike | None, resamples: int, seed: int
+    model: Statistic,
+    reader: Statistic,
+    clusters: ArrayLike | None,
+    weights: ArrayLike | None,
+    resamples: int,
+    seed: int,
 ) -> ReaderComparison:
-    drawn = bootstrap({"model": model, "reader": reader}, clusters=clusters, resamples=resamples, seed=seed)
+    statistics = {"model": model, "reader": reader}
+    drawn = bootstrap(statistics, clusters=clusters, weights=weights, resamples=resamples, seed=seed)
     return ReaderComparison(
         drawn["model"].estimate(), drawn["reader"].estimate(), drawn["model"].minus(drawn["reader"])
     )
@@ -190,6 +220,7 @@ def sensitivity_against_readers(
     model_located: ArrayLike | None = None,
     reader_located: ArrayLike | None = None,
     clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
     resamples: int = 2000,
     seed: int = 0,
 ) -> ReaderComparison:
@@ -201,7 +232,7 @@ def sensitivity_against_readers(
         raise InvalidInputError("model_located and reader_located must be given together; found only one")
     model, reader = RankedCases(labels, scores, model_located), _MeanReader(labels, recalls, reader_located)
     matched = reader.statistic(lambda weights: reader.model_at_specificity(model, weights).sensitivity)
-    return _compare(matched, reader.statistic(reader.sensitivity), clusters, resamples, seed)
+    return _compare(matched, reader.statistic(reader.sensitivity), clusters, weights, resamples, seed)
 
 
 def specificity_against_readers(
@@ -210,13 +241,14 @@ def specificity_against_readers(
     recalls: ArrayLike,
     *,
     clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
     resamples: int = 2000,
     seed: int = 0,
 ) -> ReaderComparison:
     """Specificities at the reader's sensitivity, matched anew in each resample."""
     model, reader = RankedCases(labels, scores), _MeanReader(labels, recalls)
     matched = reader.statistic(lambda weights: reader.model_at_sensitivity(model, weights).specificity)
-    return _compare(matched, reader.statistic(reader.specificity), clusters, resamples, seed)
+    return _compare(matched, reader.statistic(reader.specificity), clusters, weights, resamples, seed)
 
 
 def auc_against_readers(
@@ -225,6 +257,7 @@ def auc_against_readers(
     ratings: ArrayLike,
     *,
     clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
     resamples: int = 2000,
     seed: int = 0,
 ) -> ReaderComparison:
@@ -232,4 +265,4 @@ def auc_against_readers(
     _, model_scores = as_cases(labels, scores)
     _, values = as_readings("ratings", labels, ratings)
     model = reader_auc_statistic(labels, np.where(np.isnan(values), np.nan, model_scores[:, None]))
-    return _compare(model, reader_auc_statistic(labels, values), clusters, resamples, seed)
+    return _compare(model, reader_auc_statistic(labels, values), clusters, weights, resamples, seed)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from mammocast.stats.arrays import Flags, Floats, as_fractions, common_length
+from mammocast.stats.arrays import Flags, Floats, as_fractions, as_weights, common_length
 from mammocast.stats.estimate import InvalidInputError, UndefinedStatisticError
 from mammocast.stats.follow_up import FollowUp, OutcomeAtHorizon
 from mammocast.stats.logistic_lines import Scale, apply_lines, on_scale
@@ -32,13 +32,21 @@ class Recalibration:
         return apply_lines(raw, self.x, self.slopes, self.intercepts)
 
 
-def _fit_line(inputs: Floats, cancer: Flags, weights: Floats, least_slope: float) -> tuple[float, float]:
-    cancers, controls = int(cancer.sum()), int((~cancer).sum())
-    require_both_classes(cancers, controls)
+def platt_targets(cancer: Flags, sampling: Floats) -> Floats:
+    """Labels moved slightly inwards, which keep a slope finite when the scores separate the classes.
+
+    About one cancer is taken from the cancers and spread over the controls. Controls are counted by their
+    sampling weights, in units of a cancer's, so that the overall risk stays as it is.
+    """
+    cancers = int(cancer.sum())
+    require_both_classes(cancers, len(cancer) - cancers)
+    controls = sampling[~cancer].sum() / sampling[cancer].mean()
+    return np.where(cancer, (cancers + 1) / (cancers + 2), 1 / (controls + 2))
+
+
+def _fit_line(inputs: Floats, targets: Floats, weights: Floats, least_slope: float) -> tuple[float, float]:
     if np.ptp(inputs) == 0:
         raise UndefinedStatisticError("every exam has the same score")
-    # Platt's targets keep the slope finite when the scores separate the classes.
-    targets = np.where(cancer, (cancers + 1) / (cancers + 2), 1 / (controls + 2))
     centre, spread, shares = inputs.mean(), inputs.std(), weights / weights.sum()
     design = np.column_stack([(inputs - centre) / spread, np.ones(len(inputs))])
 
@@ -65,7 +73,12 @@ def _fit_line(inputs: Floats, cancer: Flags, weights: Floats, least_slope: float
 
 
 def fit_recalibration(
-    follow_up: FollowUp, raw_probabilities: ArrayLike, *, x: Scale = "logit", least_slope: float = 0
+    follow_up: FollowUp,
+    raw_probabilities: ArrayLike,
+    *,
+    x: Scale = "logit",
+    least_slope: float = 0,
+    weights: ArrayLike | None = None,
 ) -> Recalibration:
     """Fit a line for each column of exams by years; column k is the outcome before year k + 1.
 
@@ -84,13 +97,14 @@ def fit_recalibration(
         )
     common_length(follow_up=follow_up.times, raw_probabilities=values)
     columns = np.atleast_2d(on_scale(values, x).T)
-    lines = []
+    sampling, lines = as_weights(weights, follow_up.rows), []
     for year, inputs in enumerate(columns, start=1):
         outcome = OutcomeAtHorizon(follow_up, year)
         known = outcome.cancer | outcome.cancer_free
         try:
-            weights = outcome.censoring_weights(np.ones(follow_up.rows))
-            lines.append(_fit_line(inputs[known], outcome.cancer[known], weights[known], least_slope))
+            corrected = outcome.censoring_weights(sampling)
+            targets = platt_targets(outcome.cancer[known], sampling[known])
+            lines.append(_fit_line(inputs[known], targets, corrected[known], least_slope))
         except UndefinedStatisticError as reason:
             if len(columns) == 1:
                 raise

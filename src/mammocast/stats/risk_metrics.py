@@ -89,7 +89,9 @@ def decile_recall_statistic(labels: RiskLabels, risks: ArrayLike) -> Statistic:
         if not cancers.any():
             raise UndefinedStatisticError(NO_CANCERS)
         so_far = ranked.cumsum()
-        places_left = math.ceil(so_far[-1] / 10) - (so_far[event_positions] - cancers)
+        # Under fractional sampling weights there are no whole exams to round up to.
+        tenth = so_far[-1] / 10 if (ranked % 1).any() else math.ceil(so_far[-1] / 10)
+        places_left = tenth - (so_far[event_positions] - cancers)
         return float(np.clip(places_left, 0, cancers).sum() / cancers.sum())
 
     return Statistic(weighted, len(labels.event), len(order))

@@ -18,6 +18,7 @@ from mammocast.stats.arrays import (
     as_flags,
     as_fraction,
     as_numbers,
+    as_weights,
     common_length,
     optional_flags,
     rank_among,
@@ -134,8 +135,15 @@ def pooled_auc(groups: Iterable[CasePairs], weights: Floats) -> float:
     return sum(wins for wins, _, _ in counts) / pairs
 
 
-def roc_curve(labels: ArrayLike, scores: ArrayLike, *, located: ArrayLike | None = None) -> RocCurve:
-    return RankedCases(labels, scores, located).curve()
+def roc_curve(
+    labels: ArrayLike,
+    scores: ArrayLike,
+    *,
+    located: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+) -> RocCurve:
+    cases = RankedCases(labels, scores, located)
+    return cases.curve(as_weights(weights, cases.rows))
 
 
 def auc_statistic(labels: ArrayLike, scores: ArrayLike, *, among: ArrayLike | None = None) -> Statistic:
@@ -146,9 +154,9 @@ def auc_statistic(labels: ArrayLike, scores: ArrayLike, *, among: ArrayLike | No
     return Statistic(partial(pooled_auc, pairs), len(cancer), int(used.sum()))
 
 
-def auc(labels: ArrayLike, scores: ArrayLike) -> float:
+def auc(labels: ArrayLike, scores: ArrayLike, *, weights: ArrayLike | None = None) -> float:
     """The chance that a cancer outscores a non-cancer, a tie counting half (Mann-Whitney)."""
-    return auc_statistic(labels, scores).value()
+    return auc_statistic(labels, scores).value(weights)
 
 
 def auc_interval(
@@ -156,21 +164,27 @@ def auc_interval(
     scores: ArrayLike,
     *,
     clusters: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
     resamples: int = 2000,
     seed: int = 0,
 ) -> Estimate:
     """`auc` with a percentile bootstrap interval. Give patients as `clusters` if they have several rows."""
-    return interval(auc_statistic(labels, scores), clusters=clusters, resamples=resamples, seed=seed)
+    statistic = auc_statistic(labels, scores)
+    return interval(statistic, clusters=clusters, weights=weights, resamples=resamples, seed=seed)
 
 
-def threshold_at_specificity(labels: ArrayLike, scores: ArrayLike, specificity: float) -> float:
+def threshold_at_specificity(
+    labels: ArrayLike, scores: ArrayLike, specificity: float, *, weights: ArrayLike | None = None
+) -> float:
     """The lowest score that, as a threshold, gives at least this specificity.
 
     If no score does, the threshold lies just above them all and nothing is called positive.
     """
-    return roc_curve(labels, scores).at_specificity(specificity).threshold
+    return roc_curve(labels, scores, weights=weights).at_specificity(specificity).threshold
 
 
-def threshold_at_sensitivity(labels: ArrayLike, scores: ArrayLike, sensitivity: float) -> float:
+def threshold_at_sensitivity(
+    labels: ArrayLike, scores: ArrayLike, sensitivity: float, *, weights: ArrayLike | None = None
+) -> float:
     """The highest score that, as a threshold, gives at least this sensitivity."""
-    return roc_curve(labels, scores).at_sensitivity(sensitivity).threshold
+    return roc_curve(labels, scores, weights=weights).at_sensitivity(sensitivity).threshold

@@ -73,6 +73,11 @@ def size_adjusted(
 
 
 def size_adjusted_auc(
-    labels: ArrayLike, scores: ArrayLike, size_mm: ArrayLike, target: SizeDistribution = US_SCREENING
+    labels: ArrayLike,
+    scores: ArrayLike,
+    size_mm: ArrayLike,
+    target: SizeDistribution = US_SCREENING,
+    *,
+    weights: ArrayLike | None = None,
 ) -> float:
-    return size_adjusted(auc_statistic(labels, scores), labels, size_mm, target).value()
+    return size_adjusted(auc_statistic(labels, scores), labels, size_mm, target).value(weights)
