@@ -72,9 +72,15 @@ class Scorer:
 
     def score(self, job: Job) -> list[Scored]:
         histories: Histories = [[] for _ in self.models]
-        return [self._score(item, histories) for item in job.items]
+        return [self.score_item(item, histories) for item in job.items]
 
-    def _score(self, item: Item, histories: "Histories") -> Scored:
+    def score_item(
+        self,
+        item: Item,
+        histories: "Histories",
+        amend: Callable[[ExamResult], ExamResult] = lambda result: result,
+    ) -> Scored:
+        """Score one exam. `amend` may change the result before its page and DICOM objects are made."""
         from mammocast.scoring.exam import (
             score_exam,  # it imports torch, which the service's front never needs
         )
@@ -88,6 +94,7 @@ class Scorer:
             result = _with_notes(
                 result, Note(ModelCode.NO_FACTOR_ROW, "the risk-factor table has no row for it")
             )
+        result = amend(result)
         is_final = not any(file.is_damaged for file in set(result.skipped) - set(item.exam.skipped))
 
         files: dict[str, dict[str, bytes]] = {folder: {} for folder in self.folders}
