@@ -208,7 +208,7 @@ def test_absence_from_the_registry_is_unknown_until_it_is_said_to_be_complete(bu
 
 def test_lost_leading_zeros_do_not_make_a_cancer_free_patient(build):
     exams, registry = ["007,a,2015-01-01,0"], ["7,2015-02-01,"]
-    with pytest.raises(MammocastError, match=r"'7' where the exams have '007'.*--loose-ids"):
+    with pytest.raises(MammocastError, match=r"'7' where the exams have '007'.*loose_ids"):
         build(exams, registry, registry_complete_until=date(2020, 1, 1))
     row = build(exams, registry, loose_ids=True)["a"]
     assert (row["patient_id"], row["cancer"]) == ("007", "1")
@@ -222,7 +222,7 @@ def test_lost_leading_zeros_do_not_make_a_cancer_free_patient(build):
         ([EXAMS, "A,a,2015-01-01", "A,a,2015-01-02"], [REGISTRY, "A,,2020-01-01"], "another exam_date"),
         ([EXAMS, "A,a,2015-01-01"], [REGISTRY, "B,,2020-01-01"], "No patient of the exams"),
         ([EXAMS, "A,a,2015-01-01"], [REGISTRY, "1.23457E+11,,2020-01-01"], "rounded"),
-        ([EXAMS, "A,a,2015-01-01"], [REGISTRY, "A,01/02/2016,"], "--date-order"),
+        ([EXAMS, "A,a,2015-01-01"], [REGISTRY, "A,01/02/2016,"], "date_order"),
         ([EXAMS, "A,a,2015-01-01"], [REGISTRY, "A,,2015-02-01"], "Every exam is excluded"),
         ([EXAMS, "A,a,2015-01-01"], ["patient_id,diagnosis_date", "A,2016-01-01"], "complete-until"),
         ([EXAMS, "A,a,2015-01-01"], [f"{REGISTRY},cancer", "A,2016-01-01,,,no"], "no cancer"),

@@ -27,14 +27,14 @@ def test_another_column_settles_the_order():
     ],
 )
 def test_an_unsettled_order_is_asked_about(others):
-    with pytest.raises(TableError, match="--date-order"):
+    with pytest.raises(TableError, match="date_order"):
         first_date("01/02/2015", *others)
 
 
 def test_two_digit_years():
     assert first_date("31-Jan-15") == first_date("1/31/15") == date(2015, 1, 31)
     assert first_date("15/03/98", order=DateOrder.DAY_FIRST) == date(1998, 3, 15)
-    with pytest.raises(TableError, match="--date-order"):
+    with pytest.raises(TableError, match="date_order"):
         first_date("15/03/12")  # the year could be first
 
 

@@ -68,5 +68,5 @@ def test_what_would_be_a_guess_is_an_error(tmp_path, rows, message):
 
 def test_a_missing_column_names_the_option_that_maps_it(tmp_path):
     (tmp_path / "table.csv").write_text("patient,exam_date,size_mm\n1,,")
-    with pytest.raises(TableError, match='--column patient_id="patient"'):
+    with pytest.raises(TableError, match='"patient_id": "patient"'):
         values(tmp_path / "table.csv")

@@ -15,14 +15,16 @@ _CATEGORY = re.compile(
 )
 
 
-def birads_categories(table: Table, column: str = "birads") -> list[int | None]:
-    """Reads 2, "4a", "BI-RADS 2" and "1 - Negative". Subcategories are dropped."""
+def birads_category(cell: str) -> int | None:
+    """Reads 2, "4a", "BI-RADS 2" and "1 - Negative". Subcategories are dropped. Other text gives None."""
+    match = _CATEGORY.fullmatch(cell)
+    return int(match[1]) if match else None
 
+
+def birads_categories(table: Table, column: str = "birads") -> list[int | None]:
     def parse(cell: str) -> int | None:
-        if match := _CATEGORY.fullmatch(cell):
-            return int(match[1])
-        if is_missing(cell):
-            return None
+        if (category := birads_category(cell)) is not None or is_missing(cell):
+            return category
         raise ValueError("expected one BI-RADS category from 0 to 6")
 
     return table.parse(column, parse)

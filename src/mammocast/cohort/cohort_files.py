@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from mammocast.cohort.detection_labels import ExamLabel
+from mammocast.cohort.design import ExamLabel
 from mammocast.cohort.labelling import Cohort, LabelledExam
 from mammocast.cohort.pathology import Pathology
 from mammocast.cohort.registry import BOTH_BREASTS, TUMOUR_COLUMNS

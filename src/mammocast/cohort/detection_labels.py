@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from enum import StrEnum
 
 from mammocast.cohort.birads import NEGATIVE
+from mammocast.cohort.design import ExamLabel
 from mammocast.cohort.exam_list import ListedExam
 from mammocast.cohort.months import is_months_later, months_after
 from mammocast.cohort.patients import Exclusion, Patient, Visit
@@ -18,14 +18,6 @@ from mammocast.errors import MammocastError
 PRE_INDEX_MONTHS = (12, 24)
 CONFIRMING_MONTHS = (9, 39)
 NEGATIVES_PER_BENIGN = 10
-
-
-class ExamLabel(StrEnum):
-    INDEX = "index"
-    PRE_INDEX = "pre-index"
-    CONFIRMED_NEGATIVE = "confirmed negative"
-    NEGATIVE = "negative"
-    BENIGN = "benign"
 
 
 _NEGATIVES = (ExamLabel.CONFIRMED_NEGATIVE, ExamLabel.NEGATIVE)

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from mammocast.cohort.detection_labels import ExamLabel, is_for_training
+from mammocast.cohort.design import ExamLabel
+from mammocast.cohort.detection_labels import is_for_training
 from mammocast.cohort.labelling import Cohort, LabelledExam
 from mammocast.cohort.patients import Exclusion
 from mammocast.cohort.splits import Split

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from mammocast.cohort.detection_labels import DetectionOutcome, ExamLabel, detection_outcomes
+from mammocast.cohort.design import ExamLabel
+from mammocast.cohort.detection_labels import DetectionOutcome, detection_outcomes
 from mammocast.cohort.exam_list import ExamList, ListedExam
 from mammocast.cohort.patients import Exclusion, gather_patients
 from mammocast.cohort.registry import Registry

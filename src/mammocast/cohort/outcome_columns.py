@@ -4,9 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mammocast.cohort.birads import NEGATIVE, birads_categories
+from mammocast.cohort.design import DETECTION_MODE, EXCLUSION_COLUMNS, RECALLED, DetectionMode
 from mammocast.cohort.outcomes import Outcomes
+from mammocast.cohort.pathology import PATHOLOGIES, Pathology
 from mammocast.cohort.registry import BOTH_BREASTS, SIDES
+from mammocast.errors import option
 from mammocast.tables.cells import choices, flags, numbers
+from mammocast.tables.errors import column_mapping
 from mammocast.tables.links import Numbers
 from mammocast.tables.table import Table, TableError, column_key
 
@@ -41,10 +46,39 @@ class Place(NamedTuple):
 
 
 def cancer_labels(outcomes: Outcomes) -> Numbers:
-    """1, 0, or NaN outside the detection analysis."""
-    _require_any(outcomes.table, "cancer")
-    remedy = "Correct one or, if each row is a breast, give --per-breast."
-    return outcomes.own.numbers("cancer", np.array(flags(outcomes.table, "cancer"), float), remedy)
+    """1, 0, or NaN outside the detection analysis. In an image table, one malignant image makes a cancer."""
+    table = outcomes.table
+    _require_any(table, "cancer", "pathology")
+    if "cancer" not in table:
+        pathologies = choices(table, "pathology", PATHOLOGIES)
+        return outcomes.own.largest([found and found == Pathology.MALIGNANT for found in pathologies])
+    remedy = f"Correct one or, if each row is a breast, give {option('per_breast')}."
+    return outcomes.own.numbers("cancer", np.array(flags(table, "cancer"), float), remedy)
+
+
+def recalls(outcomes: Outcomes) -> Numbers:
+    """1 where the radiologists recalled the exam, 0 where they did not, and NaN where it is not known.
+
+    Without a column `recalled`, any BI-RADS but 1 and 2 is a recall.
+    """
+    table = outcomes.table
+    if RECALLED in table:
+        return outcomes.own.largest(flags(table, RECALLED))
+    return outcomes.own.largest(
+        [None if one is None else one not in NEGATIVE for one in birads_categories(table)]
+    )
+
+
+def detection_modes(outcomes: Outcomes) -> list[DetectionMode | None]:
+    """How each exam's cancer was found. None where there is no cancer, or the table does not say."""
+    modes = choices(outcomes.table, DETECTION_MODE, {mode.value: mode for mode in DetectionMode})
+    return [DetectionMode(mode) if mode else None for mode in outcomes.own.text(DETECTION_MODE, modes)]
+
+
+def exclusion_reasons(outcomes: Outcomes, task: str) -> list[str]:
+    """Why `cohort build` gave each exam no outcome for "detection" or for "risk". Empty if it gave one."""
+    column = EXCLUSION_COLUMNS[task]
+    return outcomes.own.text(column, outcomes.table.text(column))
 
 
 def times(outcomes: Outcomes) -> Times:
@@ -63,8 +97,9 @@ def times(outcomes: Outcomes) -> Times:
 def _years(table: Table, end: str) -> Numbers:
     """Days give the exact time. They are kept inside the stated year, which counts anniversaries."""
     years_column, days_column, most = f"years_to_{end}", f"days_to_{end}", _MOST_YEARS[end]
-    years = np.array(numbers(table, years_column, low=0, high=most), float)
-    exact = np.array(numbers(table, days_column, low=0, high=most * DAYS_PER_YEAR), float) / DAYS_PER_YEAR
+    years = np.array(numbers(table, years_column, low=0, high=most, unit="years"), float)
+    days = numbers(table, days_column, low=0, high=most * DAYS_PER_YEAR, unit="days")
+    exact = np.array(days, float) / DAYS_PER_YEAR
     if np.isnan(exact).all():
         return years
     is_whole = bool((years[~np.isnan(years)] % 1 == 0).all())
@@ -101,6 +136,6 @@ def _require_any(table: Table, *columns: str) -> None:
     if not any(column in table for column in columns):
         raise TableError(
             f"{table.path} has no column {' or '.join(columns)}. Its columns are: "
-            f'{", ".join(table.columns)[:300]}. Map one with --column {columns[0]}="Your Column", '
+            f"{', '.join(table.columns)[:300]}. Map one with {column_mapping(columns[0])}, "
             "or make the table from a registry with `mammocast cohort build`."
         )

@@ -1,52 +1,88 @@
 """An outcomes table: its exams, and which of them the rows of another table speak of."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from functools import cached_property
 
 import numpy as np
 
+from mammocast.cohort.birads import birads_category
+from mammocast.cohort.design import DESIGN_COLUMNS, RecordedDesign, recorded_design
+from mammocast.cohort.identities import NAMING_COLUMNS, row_identities
 from mammocast.cohort.splits import SPLIT_SPELLINGS, Split, given_splits
+from mammocast.errors import option
 from mammocast.exams.exam import Identity
 from mammocast.exams.image_table import LATERALITIES
-from mammocast.tables.cells import choices, dates
+from mammocast.tables.cells import choices
 from mammocast.tables.dialect import PLAIN, Dialect
+from mammocast.tables.errors import column_mapping
 from mammocast.tables.ids import identifiers, with_ids_as_in
 from mammocast.tables.links import Link
 from mammocast.tables.matching import IDENTITY_COLUMNS, ExamIndex
+from mammocast.tables.source import TableSource
 from mammocast.tables.table import Table, TableError, column_key, read_table
 
 TIME_COLUMNS = ("years_to_cancer", "years_to_last_followup", "days_to_cancer", "days_to_last_followup")
-OUTCOME_COLUMNS = ("cancer", *TIME_COLUMNS, "exam_label", "split_group", "laterality", "quadrant")
-_DESCRIPTIONS = ("birads", "size_mm", "dataset", "device", "age_years", "view", "file_path")
+OUTCOME_COLUMNS = (
+    *("cancer", *TIME_COLUMNS, "exam_label", "split_group", "laterality", "quadrant"),
+    *DESIGN_COLUMNS,
+)
+_DESCRIPTIONS = ("birads", "size_mm", "dataset", "device", "age_years", "view", "file_path", "pathology")
 _ID_COLUMNS = IDENTITY_COLUMNS[:3]
 
 
 @dataclass(frozen=True)
 class JoinRules:
-    """`where` keeps the rows with these values, in each table that has the column."""
+    """How tables are read and joined to the outcomes.
+
+    `where` keeps the rows with these values, in each table that has the column. "1,2" keeps either value.
+    """
 
     dialect: Dialect = PLAIN
     where: Mapping[str, str] = field(default_factory=dict)
     loose_ids: bool = False
     per_breast: bool = False
 
-    def read(self, path: Path, optional: Collection[str]) -> Table:
-        known = (*IDENTITY_COLUMNS, "laterality", "split_group", *optional)
-        return read_table(path, (), known, self.dialect.columns)
+    def read(self, source: TableSource, optional: Collection[str], name: str = "") -> Table:
+        known = (*NAMING_COLUMNS, "laterality", "split_group", *optional)
+        return read_table(source, (), known, self.dialect.columns, name=name)
 
     def kept_rows(self, table: Table) -> list[int]:
         rows = list(range(len(table)))
         for name, wanted in self.where.items():
             if column := find_column(table, name):
                 cells = table.text(column)
-                if not (rows := [row for row in rows if cells[row].casefold() == wanted.casefold()]):
+                kept = _cells_meant(table, column, str(wanted))
+                if not (rows := [row for row in rows if cells[row] in kept]):
                     raise TableError(
-                        f"--where {name}={wanted} leaves no row of {table.path}. "
+                        f"{option('where')} {name}={wanted} leaves no row of {table.path}. "
                         f"The column holds: {', '.join(sorted(set(cells)))[:200]}."
                     )
         return rows
+
+
+def _cells_meant(table: Table, column: str, wanted: str) -> set[str]:
+    """The column's cells that equal `wanted`, or else one of the values between its commas.
+
+    Letter case does not matter, 2.0 is 2, and BI-RADS 4 includes 4a.
+    """
+    is_birads = "birads" in column_key(column)
+
+    def plain(text: str) -> str:
+        text = re.sub(r"^(\d+)\.0+$", r"\1", text.strip().casefold())
+        return {"true": "1", "false": "0"}.get(text, text)
+
+    cells = set(table.text(column))
+    if exact := {cell for cell in cells if plain(cell) == plain(wanted) and not is_birads}:
+        return exact
+    values = set(map(plain, wanted.split(",")))
+    return {
+        cell
+        for cell in cells
+        if plain(cell) in values or (is_birads and str(birads_category(cell)) in values)
+    }
 
 
 def find_column(table: Table, name: str) -> str | None:
@@ -54,6 +90,10 @@ def find_column(table: Table, name: str) -> str | None:
     if name in table:
         return name
     return next((column for column in table.columns if column_key(column) == column_key(name)), None)
+
+
+def _exam_ids(exam: Identity) -> set[str]:
+    return {exam.exam_id, *exam.study_uids} - {""}
 
 
 def _names_exam(exam: Identity) -> bool:
@@ -66,9 +106,9 @@ class Outcomes:
     An exam may have several rows, as in Mirai's metadata. With `per_breast`, each breast counts as an exam.
     """
 
-    def __init__(self, path: Path, rules: JoinRules) -> None:
+    def __init__(self, source: TableSource, rules: JoinRules) -> None:
         self.rules = rules
-        table = rules.read(path, (*OUTCOME_COLUMNS, *_DESCRIPTIONS))
+        table = rules.read(source, (*OUTCOME_COLUMNS, *_DESCRIPTIONS), "outcomes")
         cleaned = {name: identifiers(table, name) for name in _ID_COLUMNS if name in table}
         self.table = table = replace(table, columns=table.columns | cleaned)
         self._indexes = {True: ExamIndex(table, rules.dialect.date_order)}
@@ -93,6 +133,36 @@ class Outcomes:
 
     def __len__(self) -> int:
         return len(self.exams)
+
+    @cached_property
+    def design(self) -> RecordedDesign:
+        """How the table's exams were chosen, as far as it shows."""
+        return recorded_design(self.table)
+
+    def identities(self, links: Collection[Link] = ()) -> list[Identity]:
+        """Each exam with all that the tables say of whose it is, for `models.patients`.
+
+        A table of scores may add the patient, the study UIDs, the date and the age.
+        """
+        exams = [
+            replace(exam, patient_id=patient)
+            for exam, patient in zip(self.exams, self.patients(links), strict=True)
+        ]
+        for link in (self._every_row, *links):
+            named = self._identities(link.table)
+            ages = link.table.text(
+                find_column(link.table, "age_years") or find_column(link.table, "age") or ""
+            )
+            for row, at in link.pairs():
+                known, age = exams[at], re.fullmatch(r"(\d{2,3})([.,]\d+)?", ages[row])
+                exams[at] = replace(
+                    known,
+                    exam_id=known.exam_id or named[row].exam_id,
+                    study_uids=tuple({*known.study_uids, *_exam_ids(named[row])}),
+                    exam_date=known.exam_date or named[row].exam_date,
+                    age_years=known.age_years or (int(age[1]) if age else None),
+                )
+        return exams
 
     def patients(self, links: Collection[Link] = ()) -> list[str]:
         """Each exam's patient, from the linked tables where this one does not say; "" if none does."""
@@ -143,7 +213,8 @@ class Outcomes:
             raise TableError(
                 f"No row of {table.path} names an exam of {self.table.path}. The first has "
                 f"{_spelled(named[kept[0]])}, and the outcomes have {_spelled(self.exams[0])}. Both need "
-                "exam_id, accession_number, or patient_id and exam_date; map yours with --column."
+                "exam_id, accession_number, or patient_id and exam_date; map yours with "
+                f"{option('dialect', '--column')}."
             )
         return Link(table, np.array(rows), np.array(exams), len(self), tuple(strays.items()))
 
@@ -153,14 +224,32 @@ class Outcomes:
         rows = index.patient_rows(named) if self._is_by_patient else index.exam_rows(named)
         found = sorted({self._exam_of_row[row] for row in rows})
         # A second exam of one day must not take the outcome of the first.
-        for name in {"exam_id", "accession_number"}.intersection(shared_ids):
-            if theirs := getattr(named, name):
-                found = [number for number in found if getattr(self.exams[number], name) in ("", theirs)]
+        by_id = [at for at in found if _exam_ids(named) & _exam_ids(self.exams[at])]
+        if "exam_id" in shared_ids and named.exam_id:
+            found = [at for at in found if at in by_id or not self.exams[at].exam_id]
+        if "accession_number" in shared_ids and named.accession_number:
+            found = [at for at in found if self.exams[at].accession_number in ("", named.accession_number)]
+        if len(by_id) > 1 and len(named.study_uids) > 1:
+            found = self._one_of_its_studies(found, rows)
         if len({self.sides[number] for number in found}) < len(found):
             return [], "fits several exams of the outcomes table"
         if named.exam_date and any(self.exams[at].exam_date not in (None, named.exam_date) for at in found):
             return [], "has another exam_date in the outcomes table"
         return found, ""
+
+    def _one_of_its_studies(self, found: list[int], rows: list[int]) -> list[int]:
+        """An exam that this table lists as several studies counts once, if their outcomes do not conflict."""
+        stated: dict[int, set[tuple[str, str]]] = {at: set() for at in found}
+        for name in ("cancer", *TIME_COLUMNS):
+            for row in rows if name in self.table else ():
+                if (cell := self.table.columns[name][row]) and self._exam_of_row[row] in stated:
+                    stated[self._exam_of_row[row]].add((name, cell))
+        chosen = []
+        for side in sorted({self.sides[at] for at in found}):
+            studies = [at for at in found if self.sides[at] == side]
+            fullest = max(studies, key=lambda at: len(stated[at]))
+            chosen += [fullest] if all(stated[at] <= stated[fullest] for at in studies) else studies
+        return chosen
 
     def _index(self, *, has_patient: bool) -> ExamIndex:
         if has_patient not in self._indexes:
@@ -171,16 +260,15 @@ class Outcomes:
         return self._indexes[has_patient]
 
     def _identities(self, table: Table) -> list[Identity]:
-        days = dates(table, "exam_date", self.rules.dialect.date_order)
-        ids = zip(*map(table.text, _ID_COLUMNS), days, strict=True)
-        return [Identity(patient, exam, accession, day) for patient, exam, accession, day in ids]
+        return row_identities(table, self.rules.dialect.date_order)
 
     def _sides(self, table: Table) -> list[str]:
         if not self.rules.per_breast:
             return [""] * len(table)
         if "laterality" not in table:
             raise TableError(
-                f"--per-breast needs a column laterality in {table.path}. Map one with --column."
+                f"{option('per_breast')} needs a column laterality in {table.path}. "
+                f"Map one with {column_mapping('laterality')}."
             )
         return [side.value for side in choices(table, "laterality", LATERALITIES, required=True)]
 

@@ -133,7 +133,8 @@ def _tumour_cells(table: Table) -> dict[str, list[str]]:
     cells = {
         "laterality": [str(side or "") for side in choices(table, "laterality", SIDES)],
         "size_mm": [
-            f"{size:g}" if size else "" for size in numbers(table, "size_mm", low=0, high=_MAX_SIZE_MM)
+            f"{size:g}" if size else ""
+            for size in numbers(table, "size_mm", low=0, high=_MAX_SIZE_MM, unit="mm")
         ],
         **{
             name: [cell if _says_something(cell) else "" for cell in table.text(name)]

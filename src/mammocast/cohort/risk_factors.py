@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
-from pathlib import Path
 from typing import Any, Literal
 
 from mammocast.exams.exam import Identity
 from mammocast.tables.cells import choices, dates, flags, numbers
 from mammocast.tables.dialect import PLAIN, Dialect
 from mammocast.tables.matching import IDENTITY_COLUMNS, ExamIndex
+from mammocast.tables.source import TableSource, path_of
 from mammocast.tables.table import Table, TableError, column_key, read_table
 
 POUNDS_PER_KG = 2.20462262
@@ -91,10 +91,9 @@ _RANGES = {
     "hrt_duration_years": (0, 80),
     **{f"{event}_age": (1, 120) for event in EVENTS},
 }
+DENSITIES = {spelling: grade for grade, letter in enumerate("abcd", 1) for spelling in (letter, str(grade))}
 _CHOICES: dict[str, Mapping[str, Any]] = {
-    "density": {
-        spelling: grade for grade, letter in enumerate("abcd", 1) for spelling in (letter, str(grade))
-    },
+    "density": DENSITIES,
     "race": {race.value: race for race in Race}
     | {"black": Race.AFRICAN_AMERICAN, "asian": Race.ASIAN_OR_PACIFIC_ISLANDER, "caucasian": Race.WHITE},
     "menopausal_status": {
@@ -107,6 +106,7 @@ _FLAGS = (
     *("prior_breast_cancer", "ashkenazi", "family_history", *EVENTS),
     *(f"{relative}_{organ}_cancer" for organ in ("breast", "ovarian") for relative in RELATIVES),
 )
+_UNITS = {"weight_lb": "lb", "weight_kg": "kg", "height_in": "in", "height_cm": "cm", "births": ""}
 _ALIASES = {"age": "age_years"}
 COLUMNS = (*_RANGES, *_CHOICES, *_FLAGS, "birth_date")
 
@@ -114,18 +114,26 @@ COLUMNS = (*_RANGES, *_CHOICES, *_FLAGS, "birth_date")
 class RiskFactorTable:
     """An exam's own row is laid over its patient's row."""
 
-    def __init__(self, path: Path, dialect: Dialect = PLAIN, also_expected: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, source: TableSource, dialect: Dialect = PLAIN, also_expected: tuple[str, ...] = ()
+    ) -> None:
         """`also_expected` names further columns that the caller will read from `table`."""
         renames = {ours: alias for alias, ours in _ALIASES.items()} | dict(dialect.columns)
         known = (*IDENTITY_COLUMNS, *COLUMNS, *also_expected)
-        self.table = read_table(path, (), known, renames)
+        self.table = read_table(source, (), known, renames, name="risk factors")
         self.unused_columns = [name for name in self.table.columns if name not in known]
         self._index = ExamIndex(self.table, dialect.date_order)
+        self._impossible_ages: set[tuple[str, str]] = set()
         _refuse_near_misses(self.table, self.unused_columns)
         if not any(name in self.table for name in (*COLUMNS, *also_expected)):
-            raise TableError(f"{path} has no risk-factor column. The columns are: {', '.join(COLUMNS)}.")
+            raise TableError(
+                f"{self.table.path} has no risk-factor column. The columns are: {', '.join(COLUMNS)}."
+            )
         self._columns: dict[str, list[Any]] = {
-            **{name: numbers(self.table, name, low=low, high=high) for name, (low, high) in _RANGES.items()},
+            **{
+                name: numbers(self.table, name, low=low, high=high, unit=_UNITS.get(name, "years"))
+                for name, (low, high) in _RANGES.items()
+            },
             **{name: choices(self.table, name, options) for name, options in _CHOICES.items()},
             **{name: flags(self.table, name) for name in _FLAGS},
             "birth_date": dates(self.table, "birth_date", dialect.date_order),
@@ -139,12 +147,10 @@ class RiskFactorTable:
         hers, its = self._values(patient_rows), self._values(exam_rows)
         values = hers | its
         # A patient's row has one age for all her exams, so a dated source is better.
-        ages = (
-            its.get("age_years"),
-            _age(values.get("birth_date"), exam),
-            exam.age_years,
-            hers.get("age_years"),
-        )
+        by_birth_date = _age(values.get("birth_date"), exam)
+        if by_birth_date is None and "birth_date" in values and exam.exam_date:
+            self._impossible_ages.add((exam.patient_id, exam.exam_id))
+        ages = its.get("age_years"), by_birth_date, exam.age_years, hers.get("age_years")
         factors = RiskFactors(
             **{name: values[name] for name in RiskFactors.__slots__ if name in values},
             history={name: values[name] for name in _FLAGS if name in values},
@@ -153,14 +159,21 @@ class RiskFactorTable:
         return replace(factors, age_years=next(filter(None, ages), None))
 
     def check_matches(self, unmatched: int, exams: int) -> tuple[str, ...]:
-        """Refuses a table that fits no exam. Returns warnings."""
+        """Refuse a table that fits no exam, and return warnings. Call it after looking up every exam."""
         path, unused = self.table.path, ", ".join(self.unused_columns)
         if 0 < exams == unmatched:
             raise TableError(
                 f"No row of {path} names any of these exams. Compare its identifiers with those that "
                 "`mammocast inspect` shows; spreadsheets often drop leading zeros."
             )
-        return (f"Not risk factors, so not used: the columns {unused} of {path}.",) if unused else ()
+        warnings = [f"Not risk factors, so not used: the columns {unused} of {path}."] if unused else []
+        if self._impossible_ages:
+            warnings.append(
+                f"The birth_date in {path} and the exam's date give an impossible age for "
+                f"{len(self._impossible_ages):,} exams, such as one of patient "
+                f"{min(self._impossible_ages)[0]}, so it was not used for them. Correct the dates."
+            )
+        return tuple(warnings)
 
     def _values(self, rows: list[int]) -> dict[str, Any]:
         values: dict[str, Any] = {}
@@ -181,41 +194,40 @@ class RiskFactorTable:
 
 
 def match_risk_factors(
-    exams: Sequence[Identity], path: str | Path | None, dialect: Dialect
+    exams: Sequence[Identity], source: TableSource | None, dialect: Dialect
 ) -> tuple[list[RiskFactors | None], tuple[str, ...]]:
     """Each exam's factors, and warnings."""
-    if path is None:
+    if source is None:
         return [None] * len(exams), ()
-    table = RiskFactorTable(Path(path), dialect)
+    table = RiskFactorTable(source, dialect)
     factors = [table.for_exam(exam) for exam in exams]
     return factors, table.check_matches(factors.count(None), len(factors))
 
 
-def lacking_rows(path: str | Path | None, unmatched: int, exams: int) -> tuple[str, ...]:
-    """A warning, if one is due."""
-    return (f"{path} has no row for {unmatched} of {exams} exams.",) if path and unmatched else ()
+def lacking_rows(source: TableSource | None, unmatched: int, exams: int) -> tuple[str, ...]:
+    """A warning if a risk-factor table was given and some exams have no row in it."""
+    if source is None or not unmatched:
+        return ()
+    return (f"{path_of(source) or 'The risk-factor table'} has no row for {unmatched} of {exams} exams.",)
 
 
 def stated_densities(images: Table) -> dict[tuple[str, str], int]:
     """By patient and exam, from an image table. Where the breasts differ, BI-RADS takes the denser."""
     densities: dict[tuple[str, str], int] = {}
     exams = zip(images.text("patient_id"), images.text("exam_id"), strict=True)
-    for exam, density in zip(exams, choices(images, "density", _CHOICES["density"]), strict=True):
+    for exam, density in zip(exams, choices(images, "density", DENSITIES), strict=True):
         if density:
             densities[exam] = max(density, densities.get(exam, 0))
     return densities
 
 
 def _age(birth_date: date | None, exam: Identity) -> int | None:
+    """None where the dates give an impossible age: one wrong date must not stop a cohort."""
     if not birth_date or not (day := exam.exam_date):
         return None
     age = day.year - birth_date.year - ((day.month, day.day) < (birth_date.month, birth_date.day))
     youngest, oldest = _RANGES["age_years"]
-    if not youngest <= age <= oldest:
-        raise TableError(
-            f"By her birth_date, patient {exam.patient_id} was {age} at an exam. Correct the date."
-        )
-    return age
+    return age if youngest <= age <= oldest else None
 
 
 def _refuse_near_misses(table: Table, unused: list[str]) -> None:

@@ -9,6 +9,13 @@ from mammocast.errors import MammocastError
 _MAX_WINDOW_MONTHS = 120
 
 
+class Design(StrEnum):
+    """Which exams get a detection outcome: one for each patient, as in Lotter et al., or every screen."""
+
+    MATCHED = "matched"
+    CONSECUTIVE = "consecutive"
+
+
 class Positives(StrEnum):
     INDEX = "index"
     PRE_INDEX = "pre-index"
@@ -35,6 +42,8 @@ class CohortRules:
     training_months: int = 15
     split: tuple[float, ...] | None = None
     seed: int = 0
+    design: Design = Design.MATCHED
+    cancer_months: int = 12
 
     def __post_init__(self) -> None:
         for name, options in (("positives", Positives), ("negatives", Negatives)):

@@ -10,6 +10,7 @@ from mammocast.exams.image_table import file_beside
 from mammocast.exams.results import Box
 from mammocast.tables.cells import choices, numbers
 from mammocast.tables.dialect import PLAIN, Dialect
+from mammocast.tables.source import TableSource
 from mammocast.tables.table import read_table
 
 
@@ -38,13 +39,14 @@ class Lesion:
     mask_path: Path | None = None
 
 
-def read_boxes(path: Path, dialect: Dialect = PLAIN) -> dict[Path, list[Lesion]]:
+def read_boxes(source: TableSource, dialect: Dialect = PLAIN) -> dict[Path, list[Lesion]]:
     """The lesions of each file that the table names."""
     table = read_table(
-        path,
+        source,
         ("file_path", *Box._fields, "lesion_type", "pathology"),
         ("frame", "mask_path"),
         renames=dialect.columns,
+        name="boxes",
     )
     corners = zip(*(numbers(table, name, required=True) for name in Box._fields), strict=True)
     types = choices(table, "lesion_type", LESION_TYPES)

@@ -9,12 +9,16 @@ from mammocast.exams.exam import Image, Kind, Laterality, Skipped, Stated, View
 from mammocast.exams.reading import describe
 from mammocast.exams.source import Source
 from mammocast.notes import Note
-from mammocast.tables.cells import choices, dates
+from mammocast.tables.cells import choices, dates, numbers
 from mammocast.tables.dialect import PLAIN, Dialect
+from mammocast.tables.ids import identifiers
 from mammocast.tables.matching import IDENTITY_COLUMNS
+from mammocast.tables.source import TableSource
 from mammocast.tables.table import Table, read_table
 
 LATERALITIES = {spelling: side for side in Laterality for spelling in (side.value, side.word)}
+_DESCRIPTIONS = ("kind", "device", "birth_date", "pixel_spacing_mm")
+_LABELS = ("pathology", "density", "dataset", "split_group")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,25 +43,26 @@ class ImageTable:
 
 
 def file_beside(table: Table, file_path: str) -> Path:
-    """Paths are relative to the table, and may have been written on Windows."""
+    """Paths are relative to the table, or for a data frame to the working folder, and may use backslashes."""
     return table.path.parent / file_path.replace("\\", "/")
 
 
-def read_image_table(path: Path, dialect: Dialect = PLAIN) -> ImageTable:
+def read_image_table(source: TableSource, dialect: Dialect = PLAIN) -> ImageTable:
     table = read_table(
-        path,
+        source,
         required=("patient_id", "exam_id", "laterality", "view", "file_path"),
-        optional=(*IDENTITY_COLUMNS, "kind", "device", "pathology", "density", "dataset", "split_group"),
+        optional=(*IDENTITY_COLUMNS, *_DESCRIPTIONS, *_LABELS),
         renames=dialect.columns,
+        name="images",
     )
-    patients, exams, files = (
-        table.text(name, required=True) for name in ("patient_id", "exam_id", "file_path")
-    )
+    patients, exams = (identifiers(table, name, required=True) for name in ("patient_id", "exam_id"))
+    files = table.text("file_path", required=True)
     sides = choices(table, "laterality", LATERALITIES)
     kinds = choices(table, "kind", {kind.value: kind for kind in Kind})
     views = table.parse("view", parse_view)
-    days = dates(table, "exam_date", dialect.date_order)
-    devices, accessions = table.text("device"), table.text("accession_number")
+    days, births = (dates(table, name, dialect.date_order) for name in ("exam_date", "birth_date"))
+    spacings = numbers(table, "pixel_spacing_mm", low=0.005, high=2, unit="mm")
+    devices, accessions = table.text("device"), identifiers(table, "accession_number")
 
     rows = []
     first_use: dict[Path, int] = {}
@@ -75,6 +80,8 @@ def read_image_table(path: Path, dialect: Dialect = PLAIN) -> ImageTable:
             device=devices[index],
             accession_number=accessions[index],
             exam_date=days[index],
+            birth_date=births[index],
+            pixel_spacing_mm=spacings[index],
         )
         rows.append(
             ImageRow(Source(file_path, file_beside(table, file_path)), stated, "" if is_standard else view)

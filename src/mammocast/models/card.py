@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Collection, Iterator
+from enum import StrEnum
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from mammocast.exams.exam import Image, Kind
 from mammocast.exams.results import ModelId, Risk
@@ -25,6 +26,7 @@ HIGH_RISK = "high_risk"
 HIGH_RISK_WITH_FACTORS = "high_risk_with_risk_factors"
 # A calibration on fewer is called imprecise.
 ENOUGH_CANCERS = 100
+_BASE64 = r"^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"
 
 
 class Settings(BaseModel):
@@ -69,11 +71,32 @@ class Figure(Settings):
         return f"{self.value:.2f}{interval}" + (f", n = {self.n:,}" if self.n else "")
 
 
+class Role(StrEnum):
+    """What a group of patients did for a model."""
+
+    TRAINING = "training"
+    VALIDATION = "validation"
+    CALIBRATION = "calibration"
+
+
+class PatientRecord(Settings):
+    """Patients that a model has seen, as hashes. `models.patients` writes and reads them."""
+
+    role: Role
+    count: int
+    is_public: bool = False
+    key_id: str = ""
+    salt: str
+    patient_hashes: str = Field(default="", pattern=_BASE64, repr=False)
+    study_hashes: str = Field(default="", pattern=_BASE64, repr=False)
+
+
 class ModelCard(Settings):
     """What a model is, what it takes, what it learned from and how well it did.
 
     `loader` names the installed code that runs the model. Only that code interprets `architecture` and
-    `preprocessing`. `exam_notes` go into the notes of every exam that the model scores.
+    `preprocessing`. `exam_notes` go into the notes of every exam that the model scores. `patients`
+    records whom it has seen, so that they can be left out of its evaluation.
     """
 
     format_version: int = FORMAT_VERSION
@@ -95,6 +118,7 @@ class ModelCard(Settings):
     limitations: tuple[Note, ...] = ()
     exam_notes: tuple[Note, ...] = ()
     weights_sha256: str = ""
+    patients: tuple[PatientRecord, ...] = ()
 
     _upgrade = model_validator(mode="before")(upgraded_card)
 

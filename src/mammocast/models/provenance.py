@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from mammocast.exams.exam import Image
-from mammocast.models.card import ModelCard, Settings
+from mammocast.models.card import ModelCard, Role, Settings
 from mammocast.models.codes import LimitationCode
+from mammocast.models.patients import record_patients
 from mammocast.notes import Note
 
 _REPLACED_BY_TRAINING = set(LimitationCode) - {LimitationCode.STATED}
@@ -19,11 +20,15 @@ def _stated(limitation: object) -> object:
 
 
 class CardText(Settings):
-    """The `[card]` table of a settings file: what only the trainer can say."""
+    """The `[card]` table of a settings file: what only the trainer can say.
+
+    `is_public_data` says that anyone may know who the patients are, so that any machine can recognise them.
+    """
 
     description: str = ""
     licence: str = "Not stated. The terms of its training data apply."
     data_credit: str = ""
+    is_public_data: bool = False
     limitations: tuple[Annotated[Note, BeforeValidator(_stated)], ...] = ()
 
 
@@ -33,14 +38,22 @@ def provenance(
     text: CardText,
     parent: ModelCard | None,
     limitations: Iterable[Note],
+    validated_on: Sequence[Image] = (),
 ) -> dict[str, Any]:
-    """Fields of the card. A fine-tuned model keeps its parent's terms, devices and phantom mark.
+    """The fields of a new card that say where the model came from. `images` are those that it learned from.
 
-    It also keeps the limitations that its parent's maker stated. Training has replaced the others.
+    A fine-tuned model keeps its parent's terms, devices, patients and phantom mark. It also keeps the
+    limitations that its parent's maker stated. Training has replaced the others.
     """
     data, licence, stated = f"{data} {text.data_credit}".strip(), text.licence, [*text.limitations]
     devices, has_phantoms = {image.device for image in images} - {""}, any(one.is_phantom for one in images)
+    patients = [
+        record_patients(role, (image.identity for image in seen), is_public=text.is_public_data)
+        for role, seen in ((Role.TRAINING, images), (Role.VALIDATION, validated_on))
+        if seen
+    ]
     if parent:
+        patients += parent.patients
         data += f" Fine-tuned from {parent.name}, which learned from {parent.training_data}"
         licence += f" Those of {parent.name} apply too: {parent.licence}"
         devices |= set(parent.training_devices)
@@ -56,4 +69,5 @@ def provenance(
         "training_devices": tuple(sorted(devices)),
         "trained_on_phantoms": has_phantoms,
         "limitations": (*stated, *limitations),
+        "patients": tuple(dict.fromkeys(patients)),
     }

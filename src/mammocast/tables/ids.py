@@ -7,7 +7,14 @@ from dataclasses import replace
 from datetime import date
 from typing import Protocol
 
+from mammocast.errors import option
+from mammocast.tables.missing import is_missing
 from mammocast.tables.table import Table, TableError
+
+STUDY_UIDS = "study_uids"
+_ROUNDED = re.compile(r"\d[.,]\d*E\+?\d+|\d+E\+\d+", re.I)
+# Python's word for a missing value, and what a spreadsheet shows for a failed formula or a narrow column.
+_NO_IDENTIFIER = re.compile(r"none|#+|#(REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)", re.I)
 
 
 class ExamIds(Protocol):
@@ -21,19 +28,33 @@ class ExamIds(Protocol):
     def accession_number(self) -> str: ...
     @property
     def exam_date(self) -> date | None: ...
+    @property
+    def study_uids(self) -> tuple[str, ...]: ...
+    @property
+    def has_shared_patient_id(self) -> bool: ...
 
 
-def identifiers(table: Table, column: str) -> list[str]:
+def study_uids(table: Table) -> list[tuple[str, ...]]:
+    """Each row's other names for its exam, which `predict` writes for an exam stored as several studies."""
+    parsed = table.parse(STUDY_UIDS, lambda cell: tuple(filter(None, map(str.strip, cell.split("|")))))
+    return [uids or () for uids in parsed]
+
+
+def identifiers(table: Table, column: str, *, required: bool = False) -> list[str]:
+    """A column of ids. A word for "missing", such as R's NA, is empty: it would merge all who have it."""
+
     def is_given(cell: str) -> bool:
-        if re.fullmatch(r"\d[.,]\d+E\+?\d+|\dE\+\d+", cell, re.I):
-            raise ValueError("a spreadsheet has rounded this identifier; export the column again as text")
-        # R writes NA for an empty cell, and all such rows would become one exam or one patient.
-        return cell not in ("NA", "N/A", "#N/A", "NULL", "nan")
+        if _ROUNDED.fullmatch(cell):
+            raise ValueError(
+                "this identifier was rounded when it was held as a number; export the column again as text"
+            )
+        is_absent = is_missing(cell) or _NO_IDENTIFIER.fullmatch(cell)
+        if is_absent and required:
+            raise ValueError("that is no identifier; fill one in, or remove the row")
+        return not is_absent
 
-    return [
-        cell if given else ""
-        for cell, given in zip(table.text(column), table.parse(column, is_given), strict=True)
-    ]
+    cells = table.text(column, required=required)
+    return [cell if given else "" for cell, given in zip(cells, table.parse(column, is_given), strict=True)]
 
 
 def loose_spelling(identifier: str) -> str:
@@ -57,7 +78,7 @@ def with_ids_as_in(table: Table, column: str, known: Collection[str], *, loose: 
                 cells.index(cell),
                 f"{column} is {cell!r} where the exams have {matches[0]!r}, and {len(near):,} ids in all "
                 "differ only in leading zeros, case or spacing. A spreadsheet drops leading zeros. "
-                "Export the column as text, or give --loose-ids to match them.",
+                f"Export the column as text, or give {option('loose_ids')} to match them.",
             )
         if len(matches) > 1:
             raise TableError(

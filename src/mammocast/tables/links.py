@@ -55,6 +55,12 @@ class Link:
             )
         return result
 
+    def largest(self, values: Numbers | Sequence[float | None]) -> Numbers:
+        """Each exam's largest value, from one for each row; NaN where it has none."""
+        result = np.full(self.exam_count, np.nan)
+        np.fmax.at(result, self.exams, np.array(values, dtype=np.float64)[self.rows])
+        return result
+
     def text(self, column: str, cells: Sequence[str | None], remedy: str = "Keep one of them.") -> list[str]:
         """As `numbers`, with "" for none."""
         words = ["", *filter(None, dict.fromkeys(cells))]
