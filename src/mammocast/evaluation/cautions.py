@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from mammocast.cohort.splits import Split
-from mammocast.evaluation.readers import MEAN_READER
+from mammocast.evaluation.readers.sections import MEAN_READER
 from mammocast.evaluation.results import EVERYONE, Metric
 from mammocast.evaluation.study import Study
 

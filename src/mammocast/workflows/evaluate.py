@@ -8,8 +8,8 @@ from mammocast.cohort.outcomes import JoinRules, Outcomes
 from mammocast.cohort.splits import Split
 from mammocast.errors import MammocastError
 from mammocast.evaluation.cautions import cautions_on
-from mammocast.evaluation.detection import detection_sections
-from mammocast.evaluation.gail import GAIL, gail_model
+from mammocast.evaluation.detection.sections import detection_sections
+from mammocast.evaluation.inputs.gail import GAIL, gail_model
 from mammocast.evaluation.inputs.readings import Readings, readings_by_column, readings_by_row
 from mammocast.evaluation.inputs.runs import (
     Scores,
@@ -24,9 +24,9 @@ from mammocast.evaluation.inputs.runs import (
 from mammocast.evaluation.inputs.scores import matching_columns
 from mammocast.evaluation.models import find_models, named_model, with_thresholds
 from mammocast.evaluation.options import DEFAULTS, Options
-from mammocast.evaluation.readers import reader_sections
+from mammocast.evaluation.readers.sections import reader_sections
 from mammocast.evaluation.results import Evaluation, Section
-from mammocast.evaluation.risk import follow_up_table, risk_sections
+from mammocast.evaluation.risk.sections import follow_up_table, risk_sections
 from mammocast.evaluation.study import Study, Truth, select
 from mammocast.evaluation.subgroups import groupings
 from mammocast.models.tasks import Task

@@ -15,7 +15,7 @@ from mammocast.evaluation.inputs.findings import ScoredImage, add_lesions, read_
 from mammocast.evaluation.inputs.readings import READING_COLUMNS
 from mammocast.evaluation.inputs.scores import BREAST_COLUMNS, read_scores
 from mammocast.evaluation.models import ScoreSource
-from mammocast.evaluation.representation import MOST_VECTORS, Vectors
+from mammocast.evaluation.risk.representation import MOST_VECTORS, Vectors
 from mammocast.evaluation.study import Study
 from mammocast.exams.result_files import EXAM_SCORES, FINDINGS, IMAGE_SCORES, RUN_RECORD, VECTORS
 from mammocast.models.card import ModelCard

@@ -8,7 +8,7 @@ import numpy as np
 from mammocast.evaluation.discrimination import curve_series, rate_point, roc_plot, roc_series, versus
 from mammocast.evaluation.inputs.readings import Readings
 from mammocast.evaluation.localisation import PlacedCancers, placed_cancers
-from mammocast.evaluation.panels import discrepancy_section, panel_section
+from mammocast.evaluation.readers.panels import discrepancy_section, panel_section
 from mammocast.evaluation.results import Block, Figure, Metric, Row, Section, Series, Style, Table
 from mammocast.evaluation.sample import Sample, attempt
 from mammocast.evaluation.study import Study

@@ -14,7 +14,7 @@ from mammocast.evaluation.discrimination import (
     roc_series,
 )
 from mammocast.evaluation.inputs.findings import ScoredImage
-from mammocast.evaluation.lesions import lesion_section
+from mammocast.evaluation.detection.lesions import lesion_section
 from mammocast.evaluation.localisation import placed_cancers
 from mammocast.evaluation.models import Model
 from mammocast.evaluation.results import Block, Figure, Metric, Row, Section, Table

@@ -1,0 +1,1 @@
+"""The sections of `evaluate detection`, after Lotter et al. 2021."""

@@ -1,0 +1,1 @@
+"""The sections of `evaluate readers`: radiologists alone, in panels, and against models."""

@@ -1,0 +1,1 @@
+"""The sections of `evaluate risk`, after Yala et al. 2021."""
