@@ -19,7 +19,6 @@ from mammocast.exams.results import ImageResult
 from mammocast.files import write_csv
 from mammocast.models.detector import raw_breast_scores
 from mammocast.phantom.cohort import write_cohort
-from mammocast.reports.evaluation.tables import metric_text
 
 PATIENTS = {"training": 50, "held-out": 80}
 WAYS = ("msp", "slice_maximum", "synthetic", "both")
@@ -63,7 +62,7 @@ def main(folder: Path) -> None:
     print(f"Phantom results, on {result.summary}:")
     for metric in result.metrics:
         if metric.metric in ("auc", "auc_difference"):
-            print(f"  {metric.model}: {metric.metric}", *metric_text(metric))
+            print(f"  {metric.model}: {metric.metric}", metric.text)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 from .cohort.rules import CohortRules as CohortRules
 from .errors import MammocastError as MammocastError
 from .evaluation.options import Options as Options
-from .evaluation.results import Evaluation as Evaluation
 from .exams.archive import inspect as inspect
 from .exams.errors import UnusableImageError as UnusableImageError
 from .exams.pixels.mammogram import Mammogram as Mammogram
@@ -15,6 +14,7 @@ from .models.folder import save_model as save_model
 from .models.interface import Model as Model
 from .models.interface import PreparedExam as PreparedExam
 from .notes import Note as Note
+from .reports.evaluation.evaluation import Evaluation as Evaluation
 from .scoring.predictions import Predictions as Predictions
 from .tables.dialect import Dialect as Dialect
 from .version import __version__ as __version__

@@ -1,17 +1,57 @@
 """What a user chooses about an evaluation. It imports nothing heavy, so that `--help` can show defaults."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any, Literal, NoReturn, get_args
 
-from mammocast.errors import MammocastError
+from mammocast.errors import MammocastError, option
+from mammocast.evaluation.programme.options import ProgrammeOptions
 
-FEWEST_RESAMPLES = 20
+FEWEST_RESAMPLES, MOST_RESAMPLES = 20, 1_000_000
+
+Endpoint = Literal["any", "invasive"]
 
 
 @dataclass(frozen=True)
-class Options:
-    """Each field is the command's option of that name. A threshold under "" is the first model's."""
+class Options(ProgrammeOptions):
+    """The choices of an evaluation. Each field is the command's option of that name, and is checked alike.
+
+    A field that takes several values also takes a single one.
+
+    Attributes:
+        score: Further columns to evaluate as models, by name or by a pattern such as "AI_*".
+        by: Columns to make subgroups of, perhaps with cuts, as in "age:50,60,70". "none" makes none.
+        where: For each column, the value or values of the rows to keep.
+        split: The `split_group` to evaluate. By default the test split, if there is one.
+        per_breast: Whether each breast is a case.
+        loose_ids: Whether to join ids that differ in leading zeros, case or spacing.
+        threshold: For each model's name, the score from which an exam is positive. A number alone is the
+            first model's. By default, a model has the threshold on its card.
+        specificity: Specificities at which to report the sensitivity.
+        sensitivity: Sensitivities at which to report the specificity.
+        size_shares: The percentages of tumours up to 10, 15, 20 and over 20 mm to reweight cancers to.
+        match: The model whose specificity the other models' thresholds are matched to.
+        exclude_cancers_within: Leave out exams that a cancer follows within this many months.
+        reader: Columns that each hold one reader's scores, by name or by a pattern.
+        recalled: The code that means a recall in the column `recall`, if that is not yes or no.
+        panels_per_size: The number of simulated panels of one size above which a sample is taken.
+        resamples: The number of bootstrap resamples.
+        seed: The same seed gives the same intervals.
+        model: Where a table holds several models' scores, those to use: each a name, a fingerprint or a
+            model folder. A folder also supplies the model's card.
+        keep_seen_patients: Whether to keep patients whom a model learned from or was calibrated on.
+        weight: A column of sampling weights, which say how many exams each exam stands for.
+        endpoint: "any" cancer, or "invasive" cancer only.
+        recall_from: The reader's score from which a reading counts as a recall.
+        reader_study: Whether the readings were made for a study, and so had no part in choosing the exams.
+
+    Example:
+        ```python
+        mammocast.Options(specificity=0.95, by=["density", "age:50,60,70"], where={"site": "North"})
+        ```
+    """
 
     score: Sequence[str] = ()
     by: Sequence[str] = ()
@@ -30,30 +70,129 @@ class Options:
     panels_per_size: int = 200
     resamples: int = 2000
     seed: int = 0
+    model: Sequence[str] = ()
+    keep_seen_patients: bool = False
+    weight: str | None = None
+    endpoint: Endpoint = "any"
+    recall_from: float | None = None
+    reader_study: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("score", "by", "reader"):
-            if isinstance(value := getattr(self, name), str):
-                object.__setattr__(self, name, (value,))
-        for name in ("specificity", "sensitivity"):
-            for rate in getattr(self, name):
-                _require(0 < rate < 1, name, rate, "a fraction between 0 and 1, such as 0.9")
-        for value in self.threshold.values():
-            _require(math.isfinite(value), "threshold", value, "a finite number")
-        shares, months = self.size_shares or (25,) * 4, self.exclude_cancers_within
-        adds_up = len(shares) == 4 and min(shares) >= 0 and math.isclose(sum(shares), 100)
-        _require(adds_up, "size-shares", shares, "four percentages that add up to 100, such as 49/25/11/15")
-        _require(months is None or 0 < months < 60, "exclude-cancers-within", months, "months, under 60")
-        _require(
-            self.resamples >= FEWEST_RESAMPLES, "resamples", self.resamples, f"{FEWEST_RESAMPLES} or more"
-        )
-        _require(self.panels_per_size >= 1, "panels-per-size", self.panels_per_size, "1 or more")
-        _require(0 <= self.seed < 2**32, "seed", self.seed, "a whole number from 0 to 4294967295")
+        super().__post_init__()
+        for name, check in _CHECKS.items():
+            value = getattr(self, name)
+            if value is not None or self.__dataclass_fields__[name].default is not None:
+                object.__setattr__(self, name, check(name, value))
 
 
-def _require(valid: bool, option: str, found: object, expected: str) -> None:
-    if not valid:
-        raise MammocastError(f"--{option} is {found}. Give {expected}.")
+def _refuse(name: str, found: object, expected: str) -> NoReturn:
+    raise MammocastError(f"{option(name)} is {found!r}. Give {expected}.")
 
+
+def _several(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _text(name: str, value: object) -> str:
+    """A number or a path stands for the text that would be typed for it."""
+    if value is None or len(_several(value)) != 1 or not (text := str(_several(value)[0]).strip()):
+        _refuse(name, value, "one name or value")
+    return text
+
+
+def _texts(name: str, value: object) -> tuple[str, ...]:
+    return () if value is None else tuple(dict.fromkeys(_text(name, each) for each in _several(value)))
+
+
+def _flag(name: str, value: object) -> bool:
+    return bool(value) if value in (True, False) else _refuse(name, value, "True or False")
+
+
+def _number(
+    name: str,
+    value: Any,
+    expected: str = "a number, such as 0.2",
+    low: float = -math.inf,
+    high: float = math.inf,
+) -> float:
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    return number if low < number < high else _refuse(name, value, expected)
+
+
+def _rates(name: str, value: object) -> tuple[float, ...]:
+    expected = "a fraction between 0 and 1, such as 0.9"
+    return tuple(dict.fromkeys(_number(name, rate, expected, 0, 1) for rate in _several(value)))
+
+
+def _whole(low: int, high: int) -> Callable[[str, object], int]:
+    def check(name: str, value: object) -> int:
+        if not isinstance(value, Integral) or isinstance(value, bool) or not low <= int(value) <= high:
+            _refuse(name, value, f"a whole number from {low:,} to {high:,}")
+        return int(value)
+
+    return check
+
+
+def named_values(name: str, given: object) -> dict[str, Any]:
+    """Read an option that is a mapping, or is written as on the command line: NAME=VALUE, or VALUE alone."""
+    if isinstance(given, Mapping):
+        return {str(key).strip(): value for key, value in given.items()}
+    pairs: dict[str, Any] = {}
+    for text in () if given is None else _several(given):
+        key, _, value = (part.strip() for part in str(text).rpartition("="))
+        if key in pairs or not value:
+            _refuse(name, text, "NAME=VALUE, with each name once")
+        pairs[key] = value
+    return pairs
+
+
+def _conditions(name: str, given: object) -> dict[str, str]:
+    pairs = named_values(name, given)
+    if "" in pairs:
+        _refuse(name, pairs[""], "a column and its value, as in site=North")
+    return {column: _text(name, ",".join(_texts(name, values))) for column, values in pairs.items()}
+
+
+def _thresholds(name: str, given: object) -> dict[str, float]:
+    return {model: _number(name, value) for model, value in named_values(name, given).items()}
+
+
+def _size_shares(name: str, given: object) -> tuple[float, ...]:
+    expected = "four percentages that add up to 100, such as 49/25/11/15"
+    shares = [
+        _number(name, part, expected)
+        for part in _several(given.split("/") if isinstance(given, str) else given)
+    ]
+    is_valid = len(shares) == 4 and min(shares) >= 0 and math.isclose(sum(shares), 100)
+    return tuple(shares) if is_valid else _refuse(name, given, expected)
+
+
+def _endpoint(name: str, given: object) -> str:
+    endpoint = _text(name, given).casefold()
+    return (
+        endpoint if endpoint in get_args(Endpoint) else _refuse(name, given, " or ".join(get_args(Endpoint)))
+    )
+
+
+_CHECKS: dict[str, Callable[[str, Any], object]] = {
+    **dict.fromkeys(("score", "by", "reader", "model"), _texts),
+    **dict.fromkeys(("split", "match", "recalled", "weight"), _text),
+    **dict.fromkeys(("per_breast", "loose_ids", "keep_seen_patients", "reader_study"), _flag),
+    **dict.fromkeys(("specificity", "sensitivity"), _rates),
+    "where": _conditions,
+    "threshold": _thresholds,
+    "size_shares": _size_shares,
+    "exclude_cancers_within": lambda name, months: _number(
+        name, months, "months, above 0 and under 60", 0, 60
+    ),
+    "recall_from": _number,
+    "endpoint": _endpoint,
+    "panels_per_size": _whole(1, 1_000_000),
+    "resamples": _whole(FEWEST_RESAMPLES, MOST_RESAMPLES),
+    "seed": _whole(0, 2**32 - 1),
+}
 
 DEFAULTS = Options()

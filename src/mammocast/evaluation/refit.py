@@ -6,8 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from mammocast.errors import MammocastError
-from mammocast.evaluation.risk.high_risk import comparator, describe_cohort, five_year_cohort, matched_threshold
 from mammocast.evaluation.models import Model
+from mammocast.evaluation.risk.high_risk import (
+    comparator,
+    describe_cohort,
+    five_year_cohort,
+    matched_threshold,
+)
 from mammocast.evaluation.sample import Sample, attempt
 from mammocast.evaluation.study import Study
 from mammocast.models.card import (

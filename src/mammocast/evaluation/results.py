@@ -1,23 +1,40 @@
-"""What an evaluation returns. `metrics.csv` is made from the report's own cells, so the two cannot differ."""
+"""The parts of an evaluation: its estimates, tables, figures and sections.
+
+`metrics.csv` is made from the cells of the report's tables, so the two cannot differ.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from mammocast.evaluation.numbers import Style, estimate_text, p_text, threshold_text
 from mammocast.models.card import ModelCard
+from mammocast.notes import Note
 from mammocast.stats.arrays import Floats
 from mammocast.tables.ids import ExamIds
 from mammocast.tables.matching import IDENTITY_COLUMNS
 
 EVERYONE = "all"
 
-Style = Literal["decimal", "percent", "difference", "points", "p", "significant"]
-
 
 @dataclass(frozen=True)
 class Metric:
-    """An undefined statistic has no value, and `note` says why. `n` exams were used, `cancers` among them."""
+    """One estimate with its 95% interval, as in a row of `metrics.csv`.
+
+    Attributes:
+        model: The model, reader or comparison that it describes.
+        subgroup: "all", or a subgroup such as "density=d".
+        metric: Its name, such as "auc".
+        value: None if the statistic is undefined. `note` then says why.
+        low: The lower end of the interval, if there is one.
+        high: The upper end of the interval, if there is one.
+        n: The number of exams that it was computed from.
+        cancers: How many of them had cancer.
+        notes: Cautions about it.
+        style: How it is written as text.
+        is_upper_bound: Whether it is a P value at the smallest that the resamples can show.
+    """
 
     model: str
     subgroup: str
@@ -29,6 +46,25 @@ class Metric:
     cancers: int
     notes: tuple[str, ...] = ()
     style: Style = "decimal"
+    is_upper_bound: bool = False
+
+    @property
+    def text_parts(self) -> tuple[str, str]:
+        """The value as the report writes it, and its interval in brackets."""
+        if self.value is None:
+            return "undefined", ""
+        if self.style == "p":
+            return p_text(self.value, is_upper_bound=self.is_upper_bound), ""
+        if self.style == "threshold":
+            return threshold_text(self.value), ""
+        return estimate_text(
+            self.value, [end for end in (self.low, self.high) if end is not None], self.style
+        )
+
+    @property
+    def text(self) -> str:
+        """The estimate for use in a sentence, such as "81.2% (78.0 to 84.1)"."""
+        return " ".join(self.text_parts).strip()
 
     @property
     def note(self) -> str:
@@ -36,7 +72,7 @@ class Metric:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """For plotting: NaN where there is none."""
+        """The interval for plotting, with NaN for both ends if there is none."""
         return (math.nan, math.nan) if self.low is None or self.high is None else (self.low, self.high)
 
 
@@ -46,7 +82,7 @@ Row = Sequence[Metric | str | int]
 
 @dataclass(frozen=True)
 class Table:
-    """A shaded table is a matrix of counts."""
+    """The first column names each row. A shaded table is a matrix of counts."""
 
     title: str
     header: Sequence[str]
@@ -59,34 +95,52 @@ class Table:
 class Series:
     """Intervals are pairs of low and high ends. Series with one `colour` number are drawn alike."""
 
-    kind: Literal["line", "faint line", "points", "cloud"]
+    kind: Literal["line", "dashed line", "faint line", "line with points", "points", "cloud"]
     label: str
     x: Sequence[float] | Floats
     y: Sequence[float] | Floats
     colour: int | None = None
     x_intervals: Sequence[tuple[float, float]] | None = None
     y_intervals: Sequence[tuple[float, float]] | None = None
+    point_labels: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Plot:
-    """In a forest plot, `rows` name the whole values of y."""
+    """One pair of axes. A "chart" has free axes, and in a "forest" plot `rows` name the whole values of y.
 
-    kind: Literal["roc", "froc", "calibration", "forest", "map"]
+    An axis in percent takes fractions. A reference is a value at which a faint line is drawn.
+    """
+
+    kind: Literal["chart", "roc", "froc", "calibration", "forest", "map"]
     title: str
     series: Sequence[Series]
     x_label: str = ""
     y_label: str = ""
     rows: Sequence[str] = ()
+    x_percent: bool = False
+    y_percent: bool = False
+    x_range: tuple[float, float] | None = None
+    y_range: tuple[float, float] | None = None
+    x_reference: float | None = None
+    y_reference: float | None = None
+
+
+@dataclass(frozen=True)
+class FlowChart:
+    """Boxes from top to bottom. Each step's `exclusions` branch off between its box and the next one."""
+
+    boxes: Sequence[str]
+    exclusions: Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
 class Figure:
-    """`name` is its file's."""
+    """A figure of the report, which is also written as figures/`name`.svg."""
 
     name: str
     caption: str
-    plots: Sequence[Plot]
+    plots: Sequence[Plot | FlowChart]
 
 
 @dataclass(frozen=True)
@@ -103,8 +157,12 @@ Block = Table | Figure | Listing | str
 
 @dataclass(frozen=True)
 class Section:
+    """`findings` are sentences for the report's first screen. `tripod` are the TRIPOD+AI items it meets."""
+
     title: str
     blocks: Sequence[Block]
+    findings: Sequence[str] = ()
+    tripod: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,15 +171,15 @@ class LeftOut:
 
     exam: ExamIds
     table: str
-    reason: str
+    reason: Note
     detail: str = ""
     cancer: bool | None = None
     side: str = ""
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    """`phantom_note` is empty unless phantom exams were analysed."""
+class Analysis:
+    """Everything that an evaluation found. `phantom_note` is empty unless phantom exams were analysed."""
 
     task: str
     summary: str
@@ -131,6 +189,11 @@ class Evaluation:
     warnings: Sequence[str]
     cards: Sequence[ModelCard]
     phantom_note: str
+
+    @property
+    def findings(self) -> list[str]:
+        """What was found, in the sentences that open the report."""
+        return [finding for section in self.sections for finding in section.findings]
 
     def blocks(self) -> Iterator[Block]:
         return (block for section in self.sections for block in section.blocks)
@@ -143,10 +206,19 @@ class Evaluation:
         return [noted(cell, "phantom result" if self.phantom_note else "") for cell in dict.fromkeys(cells)]
 
     def metric(self, name: str, model: str | None = None, subgroup: str = EVERYONE) -> Metric:
-        """Without `model`, the first that has this metric."""
-        for one in self.metrics:
-            if (one.metric, one.subgroup) == (name, subgroup) and model in (None, one.model):
-                return one
+        """Look up one estimate.
+
+        Args:
+            name: The metric, such as "auc" or "c_index_uno".
+            model: The model, reader or comparison. By default, the first that has this metric.
+            subgroup: "all", or a subgroup such as "density=d".
+
+        Returns:
+            The estimate. A KeyError is raised if the evaluation has none of that name.
+        """
+        for metric in self.metrics:
+            if (metric.metric, metric.subgroup) == (name, subgroup) and model in (None, metric.model):
+                return metric
         raise KeyError((name, model, subgroup))
 
 

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mammocast.evaluation.results import EVERYONE, Metric, Style, noted
-from mammocast.stats.arrays import ROUNDING, Flags, Integers
+from mammocast.evaluation.numbers import Style, counted
+from mammocast.evaluation.results import EVERYONE, Metric, noted
+from mammocast.stats.arrays import ROUNDING, Flags, Floats, Integers
 from mammocast.stats.bootstrap import Name, Resampled, Statistic, bootstrap
 from mammocast.stats.estimate import Difference, Estimate, UndefinedStatisticError
 
@@ -18,11 +19,12 @@ T = TypeVar("T")
 # With fewer patients with cancer, percentile intervals cover clearly less than they claim.
 FEW_CANCERS = 20
 FEW_CANCERS_NOTE = f"fewer than {FEW_CANCERS} patients with cancer, so the interval is unreliable"
+SMALLEST_P_NOTE = "this is the smallest P that so many resamples can show, and the true P may be smaller"
 NO_WIDTH_NOTE = "the interval has no width, so it does not show the uncertainty"
 
 
 def attempt(compute: Callable[..., T], *arguments: Any, **keywords: Any) -> T | str:
-    """The result, or the reason why there is none."""
+    """Return the statistic, or the reason why it is undefined."""
     try:
         return compute(*arguments, **keywords)
     except UndefinedStatisticError as reason:
@@ -31,7 +33,11 @@ def attempt(compute: Callable[..., T], *arguments: Any, **keywords: Any) -> T | 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """`rows` are exams of the outcomes table. `patients` and `cancer` hold a value for each of `rows`."""
+    """Some exams of the outcomes table, whose positions in it are `rows`.
+
+    `patients`, `cancer` and `weights` hold a value for each of `rows`. An exam's weight is the number of
+    exams that it stands for, and `weights` is None if the user gave none. Counts are never weighted.
+    """
 
     rows: Integers
     patients: Integers
@@ -39,6 +45,7 @@ class Sample:
     resamples: int
     seed: int
     subgroup: str = EVERYONE
+    weights: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -48,8 +55,22 @@ class Sample:
         return values[self.rows]
 
     def where(self, kept: Flags | Integers, subgroup: str | None = None) -> "Sample":
-        rows, patients, cancer = self.rows[kept], self.patients[kept], self.cancer[kept]
-        return replace(self, rows=rows, patients=patients, cancer=cancer, subgroup=subgroup or self.subgroup)
+        return replace(
+            self,
+            rows=self.rows[kept],
+            patients=self.patients[kept],
+            cancer=self.cancer[kept],
+            weights=None if self.weights is None else self.weights[kept],
+            subgroup=subgroup or self.subgroup,
+        )
+
+    def total(self, values: NDArray[Any]) -> float:
+        """The weighted sum of a number or flag for each exam of this sample."""
+        return float(np.sum(values if self.weights is None else values * self.weights))
+
+    def mean(self, values: NDArray[Any]) -> float:
+        """The weighted mean of a number or flag for each exam of this sample."""
+        return float(np.average(values, weights=self.weights))
 
     @cached_property
     def cancers(self) -> int:
@@ -60,16 +81,30 @@ class Sample:
         return len(np.unique(self.patients))
 
     @cached_property
+    def patients_with_cancer(self) -> int:
+        return len(np.unique(self.patients[self.cancer]))
+
+    @property
     def has_few_cancers(self) -> bool:
-        return len(np.unique(self.patients[self.cancer])) < FEW_CANCERS
+        return self.patients_with_cancer < FEW_CANCERS
+
+    @property
+    def clustering(self) -> dict[str, Any]:
+        """The keywords of the tests in `stats` that need no resamples."""
+        return {"clusters": self.patients, "weights": self.weights}
 
     @property
     def resampling(self) -> dict[str, Any]:
         """The keywords that every bootstrap of `stats` takes."""
-        return {"clusters": self.patients, "resamples": self.resamples, "seed": self.seed}
+        return {**self.clustering, "resamples": self.resamples, "seed": self.seed}
 
     def describe(self, unit: str = "exams") -> str:
-        return f"{len(self):,} {unit} of {self.patient_count:,} patients, {self.cancers:,} with cancer"
+        """Count the exams and the patients, both in all and with cancer."""
+        everyone = f"{counted(len(self), unit)} of {counted(self.patient_count, 'patients')}"
+        if len(self) == self.patient_count:
+            return f"{everyone}, {self.cancers:,} with cancer"
+        cancers = f"{counted(self.cancers, unit)} of {counted(self.patients_with_cancer, 'patients')}"
+        return f"{everyone}, including {cancers} with cancer"
 
     def draw(self, statistics: Mapping[Name, Statistic]) -> dict[Name, Resampled]:
         return bootstrap(statistics, **self.resampling) if statistics else {}
@@ -98,5 +133,7 @@ class Sample:
     def p_value(self, model: str, name: str, result: Difference | str, *, one_sided: bool = False) -> Metric:
         if isinstance(result, str):
             return self.metric(model, name, result, "p")
-        metric = self.metric(model, name, result.p_greater if one_sided else result.p_value, "p")
-        return replace(metric, n=result.n)
+        p = result.p_greater if one_sided else result.p_value
+        is_at_floor = 0 < p <= result.smallest_p * (1 if one_sided else 2) + ROUNDING
+        metric = replace(self.metric(model, name, p, "p"), n=result.n, is_upper_bound=is_at_floor)
+        return noted(metric, SMALLEST_P_NOTE if is_at_floor else "")

@@ -15,6 +15,7 @@ from mammocast.evaluation.models import Model
 from mammocast.evaluation.options import Options
 from mammocast.evaluation.results import LeftOut, Row, Table
 from mammocast.evaluation.sample import FEW_CANCERS, Sample
+from mammocast.notes import Note
 from mammocast.stats.arrays import Flags, Floats
 from mammocast.stats.follow_up import FollowUp
 from mammocast.stats.risk_labels import HORIZON_YEARS, RiskLabels, risk_labels
@@ -75,6 +76,7 @@ class Study:
     split: Split | None
     left_out: Sequence[LeftOut]
     warnings: Sequence[str]
+    readings: Readings | None = None
 
     @property
     def unit(self) -> str:
@@ -149,10 +151,12 @@ def select(
         for at in np.flatnonzero(exams & remaining).tolist():
             cancer = bool(truth.cancer[at]) if truth.known[at] else None
             detail, table = details[at] if details else "", outcomes.table.path.name
-            left_out.append(LeftOut(outcomes.exams[at], table, reason, detail, cancer, outcomes.sides[at]))
+            left_out.append(
+                LeftOut(outcomes.exams[at], table, Note("", reason), detail, cancer, outcomes.sides[at])
+            )
         remaining &= ~exams
     strays = {(exam, str(link.table.path), reason): None for link in links for exam, reason in link.strays}
-    left_out += [LeftOut(*stray) for stray in strays]
+    left_out += [LeftOut(*stray[:2], Note("", stray[2])) for stray in strays]
     if not remaining.any():
         reasons = Counter(one.reason for one in left_out).most_common(3)
         raise MammocastError(

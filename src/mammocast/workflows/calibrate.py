@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mammocast.cohort.splits import Split
 from mammocast.errors import MammocastError
-from mammocast.evaluation.inputs.runs import scores_files
+from mammocast.evaluation.inputs.loading import load_study
 from mammocast.evaluation.options import DEFAULTS, Options
 from mammocast.evaluation.refit import refitted_card
 from mammocast.evaluation.results import LeftOut
@@ -21,7 +21,6 @@ from mammocast.models.folder import (
 from mammocast.models.tasks import TASKS
 from mammocast.reports.evaluation.tables import write_left_out
 from mammocast.tables.dialect import PLAIN, Dialect
-from mammocast.workflows.evaluate import load_study
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,7 @@ def calibrate(
     specificity = TASKS[card.task].usual_specificity if specificity is None else specificity
     options = replace(options, specificity=[specificity], score=[options.match] if options.match else [])
 
-    files = scores_files(scores)
-    study = load_study(card.task, files, outcomes, options, dialect, to_calibrate=True)
+    study = load_study(card.task, scores, outcomes, options, dialect, to_calibrate=True)
     scored_by = study.models[0].card
     if scored_by and scored_by.fingerprint != card.fingerprint:
         other = "calibration" if scored_by.weights_sha256 == card.weights_sha256 else "model"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from mammocast.evaluation.calibration import calibration_section
+from mammocast.evaluation.detection.lesions import lesion_section
 from mammocast.evaluation.discrimination import (
     data_set_section,
     delong_table,
@@ -14,7 +15,6 @@ from mammocast.evaluation.discrimination import (
     roc_series,
 )
 from mammocast.evaluation.inputs.findings import ScoredImage
-from mammocast.evaluation.detection.lesions import lesion_section
 from mammocast.evaluation.localisation import placed_cancers
 from mammocast.evaluation.models import Model
 from mammocast.evaluation.results import Block, Figure, Metric, Row, Section, Table

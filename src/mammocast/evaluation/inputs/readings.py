@@ -68,9 +68,8 @@ def readings_by_row(link: Link, *, recalled: str | None, with_places: bool) -> R
 
     notes = []
     categories, scores = birads_categories(table), score_values(table, "score")
-    birads, recalls = np.array(categories, float), _recalls(table, recalled)
-    if np.isnan(recalls).all() and not np.isnan(birads).all():
-        recalls = np.where(np.isnan(birads), np.nan, ~np.isin(birads, NEGATIVE))
+    birads, recalls = np.array(categories, float), row_recalls(table, recalled)
+    if not np.isnan(recalls).all() and np.isnan(_stated_recalls(table, recalled)).all():
         notes.append("A reading is a recall unless it is BI-RADS 1 or 2.")
     if np.isnan(scores).all():
         scores = birads_ranks(categories)
@@ -97,7 +96,15 @@ def readings_by_row(link: Link, *, recalled: str | None, with_places: bool) -> R
     return readings
 
 
-def _recalls(table: Table, recalled: str | None) -> Numbers:
+def row_recalls(table: Table, recalled: str | None) -> Numbers:
+    """Each row's recall as 1, 0 or NaN: from the column `recall`, or else any BI-RADS but 1 and 2."""
+    if not np.isnan(stated := _stated_recalls(table, recalled)).all():
+        return stated
+    birads = np.array(birads_categories(table), float)
+    return np.where(np.isnan(birads), np.nan, ~np.isin(birads, NEGATIVE))
+
+
+def _stated_recalls(table: Table, recalled: str | None) -> Numbers:
     if recalled is None:
         try:
             return np.array(flags(table, "recall"), float)

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from mammocast.evaluation.calibration import calibration_section, observed_over_expected, why_not_calibrated
 from mammocast.evaluation.discrimination import data_set_section, delong_table, roc_plot, roc_series, versus
+from mammocast.evaluation.results import Block, Figure, Metric, Row, Section, Table
 from mammocast.evaluation.risk.high_risk import high_risk_section
 from mammocast.evaluation.risk.representation import Vectors, representation_section
-from mammocast.evaluation.results import Block, Figure, Metric, Row, Section, Table
 from mammocast.evaluation.sample import Sample, attempt
 from mammocast.evaluation.study import Study
 from mammocast.evaluation.subgroups import subgroup_section

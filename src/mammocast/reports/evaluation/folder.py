@@ -2,15 +2,18 @@
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from mammocast.errors import MammocastError
+from mammocast.evaluation.inputs.runs import Scores, scores_files
 from mammocast.evaluation.options import Options
-from mammocast.evaluation.results import Evaluation
+from mammocast.evaluation.results import Analysis
 from mammocast.files import atomic_path, sha256_of, write_text
+from mammocast.reports.evaluation.evaluation import Evaluation
+from mammocast.reports.evaluation.page import write_report
 from mammocast.tables.dialect import Dialect
 from mammocast.version import __version__
 
@@ -23,6 +26,28 @@ class Call:
     inputs: Sequence[Path]
     options: Options
     dialect: Dialect
+    out: Path | None
+
+    @classmethod
+    def of(
+        cls,
+        task: str,
+        scores: Scores,
+        tables: Iterable[str | Path | None],
+        out: str | Path | None,
+        options: Options,
+        dialect: Dialect,
+    ) -> "Call":
+        inputs = [*(file.path for file in scores_files(scores)), *(Path(path) for path in tables if path)]
+        call = cls(task, [*dict.fromkeys(inputs)], options, dialect, None if out is None else Path(out))
+        if call.out:
+            require_replaceable(call.out, call)
+        return call
+
+    def saved(self, analysis: Analysis) -> Evaluation:
+        if self.out:
+            write_evaluation(self.out, analysis, self)
+        return Evaluation(**vars(analysis))
 
     def subject(self) -> dict[str, Any]:
         """What makes two runs the same evaluation, of which the later may replace the earlier."""
@@ -58,9 +83,7 @@ def _files(folder: Path) -> set[str]:
     return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir()}
 
 
-def write_evaluation(out: Path, evaluation: Evaluation, call: Call) -> None:
-    from mammocast.reports.evaluation.page import write_report  # Matplotlib is slow to import
-
+def write_evaluation(out: Path, evaluation: Analysis, call: Call) -> None:
     out = out.resolve()
     record = {
         "mammocast": __version__,
@@ -71,7 +94,7 @@ def write_evaluation(out: Path, evaluation: Evaluation, call: Call) -> None:
     }
     with atomic_path(out) as draft:
         draft.mkdir()
-        write_report(draft, evaluation, call.inputs, call.settings())
+        write_report(draft, evaluation, [*map(str, call.inputs)], call.settings())
         write_text(draft / RECORD, json.dumps(record | {"files": sorted(_files(draft))}, indent=2) + "\n")
         require_replaceable(out, call)  # another run may have finished since it was last checked
         earlier = draft.with_name(f"{draft.name}.earlier")

@@ -3,43 +3,69 @@
 import base64
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from mammocast.evaluation.results import Evaluation, Figure, Listing, Table
+from mammocast.evaluation.results import Analysis, Figure, Table
 from mammocast.files import write_csv, write_text
-from mammocast.reports.evaluation.plots import as_svg
-from mammocast.reports.evaluation.tables import LEFT_OUT, METRICS, laid_out, write_left_out, write_metrics
+from mammocast.reports.evaluation.layout import laid_out
+from mammocast.reports.evaluation.tables import data_tables
 from mammocast.reports.pages import environment
 
 REPORT = "report.html"
 FIGURES = "figures"
-_TITLES = {"detection": "Cancer detection", "risk": "Five-year risk", "readers": "Reader study"}
+_TITLES = {
+    "detection": "Cancer detection",
+    "risk": "Five-year risk",
+    "readers": "Radiologists and models",
+    "workflow": "AI in the screening workflow",
+}
+
+
+class Picture(NamedTuple):
+    """Data URLs of a whole figure, and of each of its plots, which the page arranges to fit its width."""
+
+    whole: str
+    panels: Sequence[str]
+
+
+def figure_heading(analysis: Analysis) -> str:
+    return "Phantom results" if analysis.phantom_note else ""
 
 
 def write_report(
-    folder: Path, evaluation: Evaluation, inputs: Sequence[Path], settings: Mapping[str, object]
+    folder: Path, analysis: Analysis, inputs: Sequence[str], settings: Mapping[str, object]
 ) -> None:
-    write_metrics(folder / METRICS, evaluation.metrics)
-    write_left_out(folder / LEFT_OUT, evaluation.left_out)
-    pictures = {}
-    for block in evaluation.blocks():
-        if isinstance(block, Listing):
-            write_csv(folder / f"{block.name}.csv", block.header, block.rows)
-        elif isinstance(block, Figure):
-            svg = as_svg(block, "Phantom results" if evaluation.phantom_note else "")
-            write_text(folder / FIGURES / f"{block.name}.svg", svg)
-            pictures[block.name] = base64.b64encode(svg.encode()).decode()
+    for name, table in data_tables(analysis).items():
+        write_csv(folder / f"{name}.csv", list(table.columns), table.rows)
+    figures = (block for block in analysis.blocks() if isinstance(block, Figure))
+    pictures = {figure.name: _write_figure(folder, figure, figure_heading(analysis)) for figure in figures}
+    page = render("report.html", analysis, pictures=pictures, inputs=inputs, settings=settings)
+    write_text(folder / REPORT, page)
 
+
+def render(template: str, analysis: Analysis, **values: Any) -> str:
     templates = environment()
     templates.tests |= {
         "table": lambda block: isinstance(block, Table),
         "figure": lambda block: isinstance(block, Figure),
     }
-    page = templates.get_template("evaluation/report.html").render(
-        title=_TITLES[evaluation.task] + " on phantoms" * bool(evaluation.phantom_note),
-        evaluation=evaluation,
-        pictures=pictures,
+    return templates.get_template(f"evaluation/{template}").render(
+        title=_TITLES[analysis.task] + " on phantoms" * bool(analysis.phantom_note),
+        evaluation=analysis,
         laid_out=laid_out,
-        inputs=inputs,
-        settings=settings,
+        **values,
     )
-    write_text(folder / REPORT, page)
+
+
+def _write_figure(folder: Path, figure: Figure, heading: str) -> Picture:
+    from mammocast.reports.evaluation.figures import as_svg, draw_figure  # Matplotlib is slow to import.
+
+    whole = as_svg(draw_figure(figure.plots, heading))
+    write_text(folder / FIGURES / f"{figure.name}.svg", whole)
+    is_single = len(figure.plots) == 1
+    panels = [whole] if is_single else [as_svg(draw_figure([plot], heading)) for plot in figure.plots]
+    return Picture(_data_url(whole), [*map(_data_url, panels)])
+
+
+def _data_url(svg: str) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"

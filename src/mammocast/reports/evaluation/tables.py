@@ -1,74 +1,62 @@
-"""An evaluation's tables: as CSV files, and as text for a page or a terminal."""
+"""An evaluation's tables as data: the CSV files, and the same rows as data frames."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
-from mammocast.evaluation.results import LeftOut, Metric, Style, Table, identity_cells
+from mammocast.evaluation.results import Analysis, LeftOut, Listing, identity_cells
 from mammocast.files import write_csv
-from mammocast.tables.matching import IDENTITY_COLUMNS
+from mammocast.tables.frames_out import ColumnTypes
 
 METRICS = "metrics.csv"
 LEFT_OUT = "left_out.csv"
-_METRIC_COLUMNS = ("model", "subgroup", "metric", "value", "low", "high", "n", "cancers", "note")
-_SMALLEST_P = 0.001
+
+_METRIC_COLUMNS = {
+    **dict.fromkeys(("model", "subgroup", "metric"), str),
+    **dict.fromkeys(("value", "low", "high"), float),
+    **{"n": int, "cancers": int, "note": str},
+}
+_LEFT_OUT_COLUMNS = {
+    **dict.fromkeys(("patient_id", "exam_id", "accession_number"), str),
+    **{"exam_date": date, "laterality": str, "cancer": bool},
+    **dict.fromkeys(("table", "reason", "detail", "code"), str),
+}
 
 
-class Cell(NamedTuple):
-    """`notes` are the numbers of its footnotes."""
-
-    text: str
-    interval: str = ""
-    notes: Sequence[int] = ()
-    is_number: bool = True
+class DataTable(NamedTuple):
+    columns: ColumnTypes
+    rows: Iterable[Sequence[object]]
 
 
-def write_metrics(path: Path, metrics: Iterable[Metric]) -> None:
-    write_csv(path, _METRIC_COLUMNS, ([getattr(one, name) for name in _METRIC_COLUMNS] for one in metrics))
+def data_tables(analysis: Analysis) -> dict[str, DataTable]:
+    """Every table that is written as a CSV file, by the file's name without its suffix."""
+    metrics = ([getattr(metric, name) for name in _METRIC_COLUMNS] for metric in analysis.metrics)
+    listings = (block for block in analysis.blocks() if isinstance(block, Listing))
+    return {
+        Path(METRICS).stem: DataTable(_METRIC_COLUMNS, metrics),
+        Path(LEFT_OUT).stem: DataTable(_LEFT_OUT_COLUMNS, _left_out_rows(analysis.left_out)),
+        **{listing.name: DataTable(_column_types(listing), listing.rows) for listing in listings},
+    }
 
 
 def write_left_out(path: Path, left_out: Iterable[LeftOut]) -> None:
-    write_csv(
-        path,
-        (*IDENTITY_COLUMNS, "laterality", "cancer", "table", "reason", "detail"),
-        (
-            (*identity_cells(one.exam), one.side, one.cancer, one.table, one.reason, one.detail)
-            for one in left_out
-        ),
-    )
+    write_csv(path, list(_LEFT_OUT_COLUMNS), _left_out_rows(left_out))
 
 
-def _number(value: float, style: Style) -> str:
-    match style:
-        case "percent" | "points":
-            text = f"{100 * value:.{2 if 0 < abs(value) < 0.1 and style == 'percent' else 1}f}"
-        case "p":
-            text = f"<{_SMALLEST_P}" if value < _SMALLEST_P else f"{value:.3f}"
-        case "significant":
-            text = f"{value:.4g}"
-        case _:
-            text = f"{value:.3f}"
-    return text.replace("-", "\N{MINUS SIGN}")
+def _left_out_rows(left_out: Iterable[LeftOut]) -> Iterator[tuple[object, ...]]:
+    for case in left_out:
+        why = case.reason, case.detail, case.reason.code
+        yield *identity_cells(case.exam), case.side, case.cancer, case.table, *why
 
 
-def metric_text(metric: Metric) -> tuple[str, str]:
-    """The value, and its interval in brackets."""
-    if metric.value is None:
-        return "undefined", ""
-    sign = "+" if metric.style in ("difference", "points") and metric.value > 0 else ""
-    unit = {"percent": "%", "points": " points"}.get(metric.style, "")
-    ends = [_number(end, metric.style) for end in (metric.low, metric.high) if end is not None]
-    return f"{sign}{_number(metric.value, metric.style)}{unit}", f"({' to '.join(ends)})" if ends else ""
-
-
-def laid_out(table: Table) -> tuple[list[list[Cell]], list[str]]:
-    """The rows as text, and the footnotes that they refer to."""
-    footnotes: dict[str, int] = {}
-
-    def cell(content: Metric | str | int) -> Cell:
-        if isinstance(content, Metric):
-            marks = [footnotes.setdefault(note, len(footnotes) + 1) for note in content.notes]
-            return Cell(*metric_text(content), marks)
-        return Cell(content, is_number=False) if isinstance(content, str) else Cell(f"{content:,}")
-
-    return [[*map(cell, row)] for row in table.rows], list(footnotes)
+def _column_types(listing: Listing) -> ColumnTypes:
+    """Take each column's type from its cells. An empty column has the type of its namesake, if it has one."""
+    types = {}
+    for position, name in enumerate(listing.header):
+        cells = [row[position] for row in listing.rows if row[position] is not None]
+        fitting = (kind for kind in (bool, int, date, str) if all(isinstance(cell, kind) for cell in cells))
+        types[name] = (
+            next(fitting, float) if cells else (_METRIC_COLUMNS | _LEFT_OUT_COLUMNS).get(name, float)
+        )
+    return types
