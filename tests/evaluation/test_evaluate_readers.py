@@ -42,7 +42,7 @@ def test_the_nyu_study_by_breast(tmp_path):
         *("--column", "exam_id=case_ID", "--column", "laterality=side", "--column", "cancer=label"),
         *("--per-breast", "--reader", "Reader*", "--score", "AI_GMIC*"),
     )
-    assert "1,440 breasts of 720 patients, including 61 breasts of 61 patients with cancer" in run.output
+    assert "1,440 breasts of 720 patients, including 61 breasts of 60 patients with cancer" in run.output
     area = {row["model"]: row["value"] for row in rows(tmp_path / "metrics.csv") if row["metric"] == "auc"}
     names = "mean reader", "readers' averaged rating", "AI_GMIC_top5_POM"
     assert [float(area[name]) for name in names] == pytest.approx([0.7788, 0.8946, 0.8812], abs=1e-4)
