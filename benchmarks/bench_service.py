@@ -9,7 +9,7 @@ from statistics import median
 import inputs
 
 import mammocast
-from mammocast.workflows.mirai import import_mirai
+from mammocast.workflows.install import import_mirai
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.support import mirai_files as made

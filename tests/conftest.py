@@ -37,7 +37,7 @@ def risk_folder(mirai_files, tmp_path_factory):
     """A model with random weights that looks at small pictures, and so is quick."""
     from mammocast.models.card import HIGH_RISK, HIGH_RISK_WITH_FACTORS, OperatingPoint
     from mammocast.models.folder import WEIGHTS_FILE, save_model
-    from mammocast.workflows.mirai import import_mirai
+    from mammocast.workflows.install import import_mirai
 
     folder = tmp_path_factory.mktemp("risk")
     card = import_mirai(*mirai_files, folder / "full")

@@ -12,7 +12,7 @@ from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.risk.factors import FACTOR_WIDTHS
 from mammocast.risk.mirai.calibrator import read_calibrator
 from mammocast.risk.network import Context
-from mammocast.workflows.mirai import import_mirai
+from mammocast.workflows.install import import_mirai
 from tests.support.outside import shared
 
 

@@ -7,10 +7,10 @@ import torch
 from torch import nn
 
 from mammocast import MammocastError, load_risk_model
+from mammocast.models.checkpoint import read_checkpoint
 from mammocast.risk.mirai.calibrator import read_calibrator
-from mammocast.risk.mirai.checkpoint import read_checkpoint
 from mammocast.risk.settings import Architecture
-from mammocast.workflows.mirai import import_mirai
+from mammocast.workflows.install import import_mirai
 from tests.support import mirai_files as made
 
 
@@ -29,7 +29,7 @@ def test_offsets_and_strides_are_honoured(tmp_path, zipped):
     checkpoint = read_checkpoint(
         made.save(made.Part(w=nn.Parameter(view)), tmp_path / "a.p", zipped).read_bytes()
     )
-    assert torch.equal(checkpoint.tensors(checkpoint.root)["w"], view)
+    assert checkpoint.tensors(checkpoint.root)["w"].tolist() == view.tolist()
 
 
 def test_settings_are_read_from_the_file(import_transformer, tmp_path):

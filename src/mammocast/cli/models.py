@@ -1,22 +1,24 @@
 """`mammocast models`."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mammocast.cli.common import console, print_accuracy
-from mammocast.errors import MammocastError
+
+if TYPE_CHECKING:
+    from mammocast.models.card import ModelCard
 
 app = typer.Typer(help="List, download and import models.", no_args_is_help=True)
+
+NewFolderOption = Annotated[Path, typer.Option("--out", "-o", help="The new model folder.")]
 
 
 @app.command("list")
 def list_() -> None:
-    """Show the bundled and installed models."""
-    from mammocast.models.folder import not_installed
-    from mammocast.models.tasks import TASKS
+    """Show the bundled and installed models, and those that can be downloaded."""
+    from mammocast.models.folder import DOWNLOADABLE, not_installed
     from mammocast.workflows.models import list_models
 
     models = list_models()
@@ -24,45 +26,60 @@ def list_() -> None:
         console.print(f"{folder.name} ({card.task})", style="bold")
         console.print(f"  {card.description}\n  Licence: {card.licence}\n  Folder: {folder}")
         print_accuracy(card)
-    for task, facts in TASKS.items():
-        if all(folder.name != facts.default_model for folder in models):
-            console.print(f"The {task} model {not_installed(facts.default_model)}.")
+    for name, task in DOWNLOADABLE.items():
+        if all(folder.name != name for folder in models):
+            console.print(f"The {task} model {not_installed(name)}.")
 
 
 @app.command()
 def get(
-    name: Annotated[str, typer.Argument(help="mirai")],
-    weights_zip: Annotated[Path | None, typer.Option(help="A local copy of snapshots.zip.")] = None,
-    demo_zip: Annotated[Path | None, typer.Option(help="A local copy of mirai_demo_data.zip.")] = None,
-    url: Annotated[str | None, typer.Option(help="A mirror's folder that holds both zips.")] = None,
+    name: Annotated[str, typer.Argument(help="mirai (MIT's risk model) or gmic (NYU's detector).")],
+    weights: Annotated[
+        Path | None,
+        typer.Option(
+            "--weights", "--weights-zip", help="A folder or zip that holds the released checkpoints."
+        ),
+    ] = None,
+    demo: Annotated[
+        Path | None,
+        typer.Option("--demo", "--demo-zip", help="A folder or zip that holds the release's demo exam."),
+    ] = None,
+    url: Annotated[str | None, typer.Option(help="The address of a mirror of the release.")] = None,
 ) -> None:
-    """Download a model, verify it, check it on its demo exam and install it."""
+    """Download a published model, verify its hashes, check it on its demo exam and install it."""
     from mammocast.models.folder import named_models, read_card
-    from mammocast.risk.mirai.release import RELEASE
 
     if folder := named_models().get(name):
         console.print(f"{name} is already in {folder}")
         return
-    if name != RELEASE.name:
-        raise MammocastError(f"There is no model {name!r} to get. The only one is {RELEASE.name}.")
-    from mammocast.risk.mirai.release import RELEASE
-    from mammocast.workflows.mirai import get_mirai
+    from mammocast.workflows.install import get_model
 
-    release = replace(RELEASE, url=url or RELEASE.url)
-    folder = get_mirai(weights_zip=weights_zip, demo_zip=demo_zip, release=release, show_progress=True)
+    folder = get_model(name, weights=weights, demo=demo, url=url)
     console.print(f"{read_card(folder).description}\nInstalled in {folder}")
 
 
 @app.command()
-def import_mirai(
-    encoder: Path,
-    transformer: Path,
-    calibrator: Path,
-    out: Annotated[Path, typer.Option("--out", "-o", help="The new model folder.")],
-) -> None:
+def import_mirai(encoder: Path, transformer: Path, calibrator: Path, out: NewFolderOption) -> None:
     """Convert checkpoints in Mirai's format, without running any code in them."""
-    from mammocast.workflows.mirai import import_mirai as convert
+    from mammocast.workflows import install
 
-    card = convert(encoder, transformer, calibrator, out)
-    console.print(f"{card.description}\nEach exam will carry the note: {'; '.join(card.exam_notes)}")
-    console.print(f"Use it with: mammocast predict INPUT -o OUT --risk-model {out}")
+    _describe_import(install.import_mirai(encoder, transformer, calibrator, out), f"--risk-model {out}")
+
+
+@app.command()
+def import_gmic(
+    checkpoints: Annotated[
+        list[Path], typer.Argument(metavar="CHECKPOINT...", help="One to five files, which are averaged.")
+    ],
+    out: NewFolderOption,
+) -> None:
+    """Convert checkpoints in GMIC's format, without running any code in them."""
+    from mammocast.workflows import install
+
+    _describe_import(install.import_gmic(checkpoints, out), f"--detector {out}")
+
+
+def _describe_import(card: "ModelCard", argument: str) -> None:
+    console.print(f"{card.description}\nLicence: {card.licence}")
+    console.print(f"Each exam will carry the note: {'; '.join(card.exam_notes)}")
+    console.print(f"Use it with: mammocast predict INPUT -o OUT {argument}")

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from mammocast.errors import MammocastError, ModelUnavailableError
 from mammocast.files import atomic_path, require_new_folder, sha256_of
 from mammocast.models.card import FORMAT_VERSION, ModelCard, Settings
-from mammocast.models.tasks import TASKS, Task
+from mammocast.models.tasks import Task
 
 S = TypeVar("S", bound=Settings)
 
@@ -20,6 +20,8 @@ WEIGHTS_FILE = "weights.safetensors"
 # Within a risk model that takes tomosynthesis: the detector that projects its volumes.
 PROJECTOR_FOLDER = "projector"
 BUNDLED_MODELS = Path(__file__).parents[1] / "bundled"
+# The published models that `mammocast models get` installs.
+DOWNLOADABLE: dict[str, Task] = {"mirai": "risk", "gmic": "detection"}
 
 
 def installed_models_folder() -> Path:
@@ -48,6 +50,8 @@ def find_model(model: str | Path) -> Path:
         return named[model]
     if (Path(model) / CARD_FILE).is_file():
         return Path(model)
+    if isinstance(model, str) and model in DOWNLOADABLE:
+        raise ModelUnavailableError(f"The {DOWNLOADABLE[model]} model {not_installed(model)}.")
     raise ModelUnavailableError(
         f"{model} is neither a model's name ({', '.join(named)}) nor a folder that holds {CARD_FILE}."
     )
@@ -117,8 +121,6 @@ def not_installed(name: str) -> str:
 
 def folder_for(task: Task, model: str | Path) -> Path:
     """The folder of a model that is given by name or by path, and that must do this task."""
-    if model == TASKS[task].default_model and model not in named_models():
-        raise ModelUnavailableError(f"The {task} model {not_installed(str(model))}.")
     folder = find_model(model)
     if (card := read_card(folder)).task != task:
         raise MammocastError(f"{model} is a {card.task} model, but was given as the {task} model.")

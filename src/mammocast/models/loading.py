@@ -11,6 +11,7 @@ from mammocast.models.interface import Model
 # Other packages register a function `load(folder, card, device)` in this group of entry points.
 LOADER_GROUP = "mammocast.loaders"
 _OWN_LOADERS = {
+    "gmic": "mammocast.detection.gmic.model:load",
     "lotter": "mammocast.detection.model:load",
     "mirai": "mammocast.risk.model:load",
 }

@@ -1,4 +1,4 @@
-"""The ResNet under both models, for one grey channel. Importing torchvision's costs 1.5 s."""
+"""The ResNet under all the models, for one grey channel. Importing torchvision's costs 1.5 s."""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -76,8 +76,8 @@ class ResNet(nn.Module):
 
         return self.weights_from_torchvision(timm.create_model(timm_name, True).state_dict())
 
-    def weights_from_torchvision(self, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        """Our state from tensors with torchvision's names. A missing one raises KeyError.
+    def weights_from_torchvision(self, weights: Mapping[str, Tensor], prefix: str = "") -> dict[str, Tensor]:
+        """Our state from tensors with torchvision's names after `prefix`. A missing one raises KeyError.
 
         Three identical input channels act as one whose filters are their sum.
         """
@@ -89,14 +89,14 @@ class ResNet(nn.Module):
                 conv, norm = "conv1", "bn1"
             else:
                 _, stage, block, part, *step = name.split(".")
-                prefix = f"layer{int(stage) + 1}.{block}"
+                layer = f"layer{int(stage) + 1}.{block}"
                 if part == "shortcut":
-                    conv, norm = f"{prefix}.downsample.0", f"{prefix}.downsample.1"
+                    conv, norm = f"{layer}.downsample.0", f"{layer}.downsample.1"
                 else:
-                    conv, norm = f"{prefix}.conv{int(step[0]) + 1}", f"{prefix}.bn{int(step[0]) + 1}"
-            state[f"{name}.conv.weight"] = weights[f"{conv}.weight"]
+                    conv, norm = f"{layer}.conv{int(step[0]) + 1}", f"{layer}.bn{int(step[0]) + 1}"
+            state[f"{name}.conv.weight"] = weights[f"{prefix}{conv}.weight"]
             state[f"{name}.norm.num_batches_tracked"] = torch.tensor(0)
             for statistic in ("weight", "bias", "running_mean", "running_var"):
-                state[f"{name}.norm.{statistic}"] = weights[f"{norm}.{statistic}"]
+                state[f"{name}.norm.{statistic}"] = weights[f"{prefix}{norm}.{statistic}"]
         state["stem.conv.weight"] = state["stem.conv.weight"].sum(dim=1, keepdim=True)
         return state

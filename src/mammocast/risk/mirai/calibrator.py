@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mammocast.models.card import Calibration
-from mammocast.risk.mirai.checkpoint import MisfitError
-from mammocast.risk.mirai.inert_pickle import attribute, class_name, load_inert
+from mammocast.models.checkpoint import MisfitError
+from mammocast.models.inert_pickle import attribute, class_name, load_inert
 from mammocast.stats.risk_labels import HORIZON_YEARS
 
 

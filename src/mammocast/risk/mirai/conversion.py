@@ -1,16 +1,16 @@
 """From Mirai's saved modules to our network's weights. Whatever does not fit is refused."""
 
-from collections.abc import Collection, Mapping
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from mammocast.cohort.risk_factors import RELATIVES
+from mammocast.models.checkpoint import Checkpoint, MisfitError, submodules
+from mammocast.models.inert_pickle import attribute, class_name
+from mammocast.nn.conversion import TakenTensors, require_fit
 from mammocast.nn.resnet import ResNet
 from mammocast.risk.factors import FACTOR_WIDTHS
-from mammocast.risk.mirai.checkpoint import Checkpoint, MisfitError, submodules
-from mammocast.risk.mirai.inert_pickle import attribute, class_name
 from mammocast.risk.model import empty_network
 from mammocast.risk.settings import Architecture, Pooling
 from mammocast.stats.risk_labels import HORIZON_YEARS
@@ -46,37 +46,25 @@ _UNUSED_IN_ENCODER = ("pool.", "fc.", "prob_of_failure_layer.")
 _UNUSED_IN_AGGREGATOR = ("kept_images_vec", "pred_masked_img_fc.", "fc.")
 
 
-class _Taken(dict[str, Tensor]):
-    """Gives each tensor once, so that what is left over shows."""
-
-    def __getitem__(self, name: str) -> Tensor:
-        if name not in self:
-            raise MisfitError(f"it lacks the tensor {name}")
-        return self.pop(name)
-
-    def require_only(self, unused_prefixes: Collection[str]) -> None:
-        for name in self:
-            if not name.startswith(tuple(unused_prefixes)) and not name.endswith("num_batches_tracked"):
-                raise MisfitError(f"it has a tensor, {name[:80]}, that Mirai's network has no place for")
-
-
 def convert_encoder(checkpoint: Checkpoint) -> dict[str, Tensor]:
     module = _find(checkpoint.root, "downsampler", "image encoder")
     if _pooling(module) != "max":
         raise MisfitError("its encoder does not end in a global maximum")
-    tensors = _Taken((_torchvision_name(name), tensor) for name, tensor in checkpoint.tensors(module).items())
+    tensors = TakenTensors(
+        {_torchvision_name(name): array for name, array in checkpoint.tensors(module).items()}
+    )
     with torch.device("meta"):
         encoder = ResNet(18)
     weights = encoder.weights_from_torchvision(tensors)
     tensors.require_only(_UNUSED_IN_ENCODER)
-    _require_fit(weights, encoder)
+    require_fit(weights, encoder)
     return {f"encoder.{name}": tensor for name, tensor in weights.items()}
 
 
 def convert_aggregator(checkpoint: Checkpoint) -> tuple[Architecture, dict[str, Tensor]]:
     module = _find(checkpoint.root, "projection_layer", "transformer")
     architecture = _read_architecture(module)
-    tensors = _Taken(checkpoint.tensors(module))
+    tensors = TakenTensors(checkpoint.tensors(module))
     linears = {
         "conditioning.projection": "projection_layer",
         "conditioning.scale": "transformer.embed_scale_fc",
@@ -111,7 +99,7 @@ def convert_aggregator(checkpoint: Checkpoint) -> tuple[Architecture, dict[str, 
     if tensors["mask_embedding.weight"][1].any():
         raise MisfitError("it adds a mask embedding to views that are not masked")
     tensors.require_only(_UNUSED_IN_AGGREGATOR)
-    _require_fit(weights, empty_network(architecture).aggregator)
+    require_fit(weights, empty_network(architecture).aggregator)
     return architecture, {f"aggregator.{name}": tensor for name, tensor in weights.items()}
 
 
@@ -171,13 +159,3 @@ def _read_architecture(module: Any) -> Architecture:
         if prefix.endswith("multihead_attention.") and head_width * architecture.heads != architecture.width:
             raise MisfitError(f"it states {architecture.heads} heads, but each is {head_width} wide")
     return architecture
-
-
-def _require_fit(weights: Mapping[str, Tensor], network: nn.Module) -> None:
-    for name, expected in network.state_dict().items():
-        if weights[name].shape != expected.shape:
-            raise MisfitError(
-                f"{name} has the shape {tuple(weights[name].shape)}, not {tuple(expected.shape)}"
-            )
-        if not weights[name].isfinite().all():
-            raise MisfitError(f"{name} is not finite")

@@ -1,9 +1,10 @@
 """What MIT published: its files' hashes, the demo exam's risks and the model's card."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from mammocast.exams.exam import Kind
+from mammocast.exams.source import Source
 from mammocast.models.card import (
     HIGH_RISK,
     HIGH_RISK_WITH_FACTORS,
@@ -13,15 +14,12 @@ from mammocast.models.card import (
     OperatingPoint,
 )
 from mammocast.models.codes import LimitationCode, ModelCode
+from mammocast.models.downloads import ReleasedFile
 from mammocast.notes import Note
 from mammocast.risk.settings import Architecture, Preprocessing
 
 PREPROCESSING = Preprocessing(rows=2048, columns=1664, mean=7047.99, standard_deviation=12005.5)
-
-
-class ReleasedFile(NamedTuple):
-    name: str
-    sha256: str
+LICENCE = "MIT. MIT and MGH have filed patents on the method."
 
 
 @dataclass(frozen=True)
@@ -31,10 +29,11 @@ class Release:
     url: str
     files: tuple[ReleasedFile, ...]
     demo_risks: tuple[tuple[float, ...], ...]
-    name: str = "mirai"
     weights_zip: str = "snapshots.zip"
     demo_zip: str = "mirai_demo_data.zip"
-    demo_tolerance: float = 5e-4
+
+    def matches(self, sources: Sequence[Source]) -> bool:
+        return all(file.is_same_as(source) for file, source in zip(self.files, sources, strict=True))
 
 
 RELEASE = Release(
@@ -96,7 +95,7 @@ def unverified_card(name: str, architecture: Architecture, calibration: Calibrat
 def released_card(architecture: Architecture, calibration: Calibration) -> ModelCard:
     facts = {
         "description": "Mirai, as released by MIT (Yala et al., Science Translational Medicine, 2021).",
-        "licence": "MIT. MIT and MGH have filed patents on the method.",
+        "licence": LICENCE,
         "calibration": calibration.model_copy(update={"fitted_on": "MGH exams, with predicted risk factors"}),
         "operating_points": {
             HIGH_RISK: OperatingPoint(threshold=0.026, basis=f"without risk factors; {_THRESHOLD_BASIS}"),

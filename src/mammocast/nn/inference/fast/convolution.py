@@ -25,6 +25,20 @@ class Table(NamedTuple):
     numbers: Indices
 
 
+class Rescaling(NamedTuple):
+    """A batch norm that follows no convolution, with the ReLU after it."""
+
+    source: Table
+    scale: Floats
+    bias: Floats
+    relu: bool = False
+
+    def run(self, _sameness: Sameness) -> Table:
+        vectors = new_vectors(len(self.source.vectors) - 1, len(self.bias))
+        loops.rescale(self.source.vectors[1:], self.scale, self.bias, _floor(self.relu), vectors[1:])
+        return Table(vectors, self.source.numbers)
+
+
 class Convolution(NamedTuple):
     """With what follows it: the sum with another map, and then a ReLU."""
 
@@ -50,7 +64,7 @@ class Convolution(NamedTuple):
             added_rows = whole_tiles[tile * ys[:, None] + dy, tile * xs[:, None] + dx].ravel()
 
         tops, lefts = (one * tile * self.stride - self.padding for one in (ys, xs))
-        floor = np.float32(0 if self.relu else -np.inf)
+        floor = _floor(self.relu)
         for done in (self._winograd if is_winograd else self._direct)(tops, lefts, vectors[1:]):
             loops.finish(vectors[1:][done], self.bias, added, added_rows[done], floor)
         if not is_winograd:
@@ -90,6 +104,10 @@ def new_vectors(count: int, channels: int) -> Floats:
     vectors = np.empty((count + 1, channels), np.float32)
     vectors[0] = 0
     return vectors
+
+
+def _floor(relu: bool) -> np.float32:
+    return np.float32(0 if relu else -np.inf)
 
 
 def _piece_size(total: int, floats_a_row: int, fewest: int) -> int:

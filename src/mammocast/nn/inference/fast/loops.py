@@ -68,6 +68,14 @@ def finish(out: Floats, bias: Floats, added: Floats, added_rows: Indices, floor:
             row[channel] = floor if value < floor else value
 
 
+@_compiled
+def rescale(vectors: Floats, scale: Floats, bias: Floats, floor: np.float32, out: Floats) -> None:
+    for at in range(len(out)):
+        for channel in range(len(scale)):
+            value = vectors[at, channel] * scale[channel] + bias[channel]
+            out[at, channel] = floor if value < floor else value
+
+
 @_inlined
 def _spread(lines: Floats) -> None:
     """Six vectors, in place, from space to Winograd's points."""

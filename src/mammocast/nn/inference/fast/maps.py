@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from mammocast.nn.inference.fast import loops
-from mammocast.nn.inference.fast.convolution import Convolution, Table, new_vectors
+from mammocast.nn.inference.fast.convolution import Convolution, Rescaling, Table, new_vectors
 from mammocast.nn.inference.fast.sameness import Mask, Sameness
 
 _SAMPLE_STEP = 16
@@ -25,7 +25,7 @@ class CompactMaps:
     """
 
     sameness: Sameness
-    content: Table | Convolution
+    content: Table | Convolution | Rescaling
 
     @classmethod
     def of(cls, maps: Tensor) -> "CompactMaps":
@@ -41,14 +41,17 @@ class CompactMaps:
         index = np.arange(1, len(vectors), dtype=np.int32).reshape(rows, columns)
         return cls(Sameness.outside(varied), Table(vectors, index))
 
+    def dim(self) -> int:
+        return len(self.shape)
+
     @property
     def shape(self) -> torch.Size:
         content = self.content
-        channels = content.vectors.shape[1] if isinstance(content, Table) else len(content.weight)
+        channels = content.vectors.shape[1] if isinstance(content, Table) else len(content.bias)
         return torch.Size((1, channels, *self.sameness.varied.shape))
 
     def table(self) -> Table:
-        if isinstance(self.content, Convolution):
+        if not isinstance(self.content, Table):
             self.content = self.content.run(self.sameness)
         return self.content
 
@@ -65,7 +68,7 @@ class CompactMaps:
 
     def relu_(self, inplace: bool = True) -> "CompactMaps":
         """Like `add_`, it leaves this object as it is: the caller must use what comes back."""
-        if isinstance(content := self.content, Convolution):
+        if not isinstance(content := self.content, Table):
             return CompactMaps(self.sameness, content._replace(relu=True))
         return CompactMaps(self.sameness, Table(np.maximum(content.vectors, 0), content.numbers))
 
@@ -77,16 +80,24 @@ class CompactMaps:
 
     __add__ = add_
 
-    def _convolved(self, weight: Tensor, bias: Tensor, *geometry: Any) -> "CompactMaps":
+    def _convolved(self, weight: Tensor, bias: Tensor | None, *geometry: Any) -> "CompactMaps":
         (stride, _), (padding, _), _, _ = geometry
         side = weight.shape[2]
         expected = ((stride, stride), (padding, padding), (1, 1), 1), (self.shape[1], side, side)
         if (geometry, weight.shape[1:]) != expected or weight.requires_grad:
             raise TypeError("only square, frozen convolutions without groups or dilation are supported")
+        offsets = np.zeros(len(weight), np.float32) if bias is None else bias.numpy()
         return CompactMaps(
             self.sameness.through(side, stride, padding, padding),
-            Convolution(self.table(), weight, bias.numpy(), stride, padding),
+            Convolution(self.table(), weight, offsets, stride, padding),
         )
+
+    def _normalised(self, mean: Tensor, variance: Tensor, **options: Any) -> "CompactMaps":
+        if options["training"]:
+            raise TypeError("only a batch norm with frozen statistics is supported")
+        scale = options["weight"] / (variance + options["eps"]).sqrt()
+        shift = options["bias"] - mean * scale
+        return CompactMaps(self.sameness, Rescaling(self.table(), scale.numpy(), shift.numpy()))
 
     def _pooled(self, side: int, stride: int, padding: int, **options: Any) -> "CompactMaps":
         if options != {"dilation": 1, "ceil_mode": False, "return_indices": False}:
@@ -112,6 +123,7 @@ class CompactMaps:
         cls, function: Callable[..., Any], _types: object, args: tuple[Any, ...], kwargs: Any = None
     ) -> Any:
         operations: dict[Callable[..., Any], Callable[..., CompactMaps]] = {
+            functional.batch_norm: cls._normalised,
             functional.conv2d: cls._convolved,
             functional.max_pool2d: cls._pooled,
             functional.interpolate: cls._enlarged,

@@ -1,17 +1,23 @@
-"""Whole modules saved by PyTorch, in the stream format (before 1.6) or the zip format."""
+"""Reading PyTorch's checkpoints as data, in the stream format (before 1.6) or the zip format."""
 
+import gc
 import io
 import math
 import zipfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from mammocast.risk.mirai.inert_pickle import attribute, class_name, load_inert
+from mammocast.errors import MammocastError
+from mammocast.exams.source import Source
+from mammocast.models.inert_pickle import Inert, attribute, class_name, load_inert
+
+T = TypeVar("T")
+Arrays = dict[str, NDArray[np.float32]]
 
 MAX_CHECKPOINT_BYTES = 2**30
 _STREAM_MAGIC = 119547037146038801333356
@@ -30,28 +36,42 @@ _MAX_DEPTH, _MAX_MODULES = 16, 10_000
 
 
 class MisfitError(ValueError):
-    """The file is readable, but is not the model that it should be. Never quotes training leftovers."""
+    """The file is readable, but is not the model that it should be."""
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """`root` is the saved object, with inert stand-ins for its classes. `storages` hold its numbers."""
+
     root: Any
     storages: dict[str, NDArray[Any]]
 
-    def tensors(self, module: Any) -> dict[str, torch.Tensor]:
-        """Parameters and buffers by dotted name, as float32. Nothing else of the file is touched."""
-        tensors, room = {}, MAX_CHECKPOINT_BYTES
-        for prefix, child in submodules(module):
+    def tensors(self, module: Any) -> Arrays:
+        """A saved module's parameters and buffers by dotted name. Nothing else of the file is touched."""
+        return self._arrays(
+            (prefix + name, value)
+            for prefix, child in submodules(module)
             for name, value in (
                 attribute(child, "_parameters", {}) | attribute(child, "_buffers", {})
-            ).items():
-                if value is not None:
-                    tensors[prefix + name] = tensor = self._tensor(value)
-                    if (room := room - tensor.nbytes) < 0:  # many tensors may share one storage
-                        raise MisfitError(f"its tensors are over {MAX_CHECKPOINT_BYTES // 2**30} GiB")
-        return tensors
+            ).items()
+            if value is not None
+        )
 
-    def _tensor(self, value: Any) -> torch.Tensor:
+    def state_dict(self) -> Arrays:
+        """The tensors of a file that is a dictionary of them, without the prefix that DataParallel adds."""
+        if not isinstance(self.root, dict) or not all(isinstance(one, Inert) for one in self.root.values()):
+            raise MisfitError("it is not a plain dictionary of tensors, as `state_dict()` gives")
+        return self._arrays((name.removeprefix("module."), value) for name, value in self.root.items())
+
+    def _arrays(self, saved: Iterable[tuple[str, Any]]) -> Arrays:
+        arrays, room = {}, MAX_CHECKPOINT_BYTES
+        for name, value in saved:
+            arrays[name] = self._array(value)
+            if (room := room - arrays[name].nbytes) < 0:  # many tensors may share one storage
+                raise MisfitError(f"its tensors are over {MAX_CHECKPOINT_BYTES // 2**30} GiB")
+        return arrays
+
+    def _array(self, value: Any) -> NDArray[np.float32]:
         if class_name(value) in {"_rebuild_parameter", "_rebuild_parameter_with_state", "Parameter"}:
             value = value.arguments[0]
         key, offset, shape, strides = value.arguments[:4]
@@ -62,7 +82,38 @@ class Checkpoint:
         # Unlike as_strided, this constructor checks that every element lies inside the buffer.
         size = storage.itemsize
         view = np.ndarray(shape, storage.dtype, storage, offset * size, [step * size for step in strides])
-        return torch.from_numpy(view.astype(np.float32, order="C"))
+        return view.astype(np.float32, order="C")
+
+
+def file_content(source: Source) -> bytes:
+    if source.size_bytes() > MAX_CHECKPOINT_BYTES:
+        raise MammocastError(
+            f"{source.name} is larger than the limit of {MAX_CHECKPOINT_BYTES // 2**30} GiB."
+        )
+    try:
+        with source.open() as file:
+            return file.read()
+    except (OSError, zipfile.BadZipFile, zlib.error) as error:
+        raise MammocastError(f"{source.name} cannot be read as a file ({error}).") from None
+
+
+def parse_file(source: Source, role: str, parse: Callable[[bytes], T]) -> T:
+    """Parse a file's content, and turn any failure into one message that says what it should have been."""
+    content = file_content(source)
+    # The leftovers of training are millions of small objects, which the collector would walk again and again.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return parse(content)
+    except MisfitError as error:
+        problem = str(error)
+    except Exception as error:
+        # Its message may quote the leftovers, whose keys may be a hospital's exam identifiers.
+        problem = f"it is damaged or of another kind ({type(error).__name__})"
+    finally:
+        if was_collecting:
+            gc.enable()
+    raise MammocastError(f"{source.name} cannot be {role}: {problem}.")
 
 
 def submodules(module: Any) -> Iterator[tuple[str, Any]]:

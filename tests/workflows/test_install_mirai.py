@@ -1,10 +1,7 @@
 """`models get mirai`, against a release of our own making on a loopback server."""
 
 import shutil
-import threading
 from dataclasses import replace
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -13,9 +10,12 @@ from mammocast.errors import ModelUnavailableError
 from mammocast.files import sha256_of
 from mammocast.models.folder import named_models
 from mammocast.risk.mirai import release as published
-from mammocast.workflows.mirai import get_mirai, import_mirai
+from mammocast.workflows.install import get_model, import_mirai
 from tests.support.dicom import write_exam
+from tests.support.mirror import mirror
 from tests.support.running import mammocast
+
+MITS_FILES = published.RELEASE.files
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +23,6 @@ def small_pictures(monkeypatch):
     monkeypatch.setattr(
         published, "PREPROCESSING", published.PREPROCESSING.model_copy(update={"rows": 128, "columns": 96})
     )
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
 
 
 @pytest.fixture(scope="module")
@@ -43,25 +42,20 @@ def requested():
 
 
 @pytest.fixture
-def release(site, mirai_files, risk_model, requested):
-    class Handler(SimpleHTTPRequestHandler):
-        def log_request(self, *_):
-            requested.append(self.path)
-
+def release(site, mirai_files, risk_model, requested, monkeypatch):
     risks = predict(site / "demo", tasks="risk", risk_model=risk_model).exams[0].risk.by_year
     files = [
         file._replace(sha256=sha256_of(path))
         for file, path in zip(published.RELEASE.files, mirai_files, strict=True)
     ]
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=site)) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with mirror(site, requested) as url:
         rows = ((0.5,) * 5, tuple(risk + 4e-4 for risk in risks))
-        yield published.Release(f"http://127.0.0.1:{server.server_port}", tuple(files), rows)
-        server.shutdown()
+        monkeypatch.setattr(published, "RELEASE", published.Release(url, tuple(files), rows))
+        yield published.RELEASE
 
 
 def test_downloads_checks_and_becomes_the_default(release, site, requested, capsys):
-    get_mirai(release=release, show_progress=True)
+    get_model("mirai")
     assert requested == ["/snapshots.zip", "/mirai_demo_data.zip"]
     assert "100%" in capsys.readouterr().err
     predictions = predict(site / "demo", tasks="risk")
@@ -73,7 +67,8 @@ def test_downloads_checks_and_becomes_the_default(release, site, requested, caps
 
 
 def test_local_zips_need_no_network(release, site, requested):
-    get_mirai(weights_zip=site / "snapshots.zip", demo_zip=site / "mirai_demo_data.zip", release=release)
+    zips = "--weights-zip", site / "snapshots.zip", "--demo-zip", site / "mirai_demo_data.zip"
+    assert mammocast("models", "get", "mirai", *zips).status == 0
     assert not requested
     assert "mirai" in named_models()
 
@@ -81,19 +76,20 @@ def test_local_zips_need_no_network(release, site, requested):
 def test_a_copy_in_the_home_folder_spares_the_download(release, site, home, requested):
     shutil.copytree(site / "snapshots", home / ".mirai" / "snapshots")
     assert [note.code for note in load_risk_model().card.exam_notes][-1] == "unverified_weights"
-    get_mirai(release=release)
+    get_model("mirai")
     assert requested == ["/mirai_demo_data.zip"]
 
 
-def test_wrong_demo_risks_install_nothing(release):
+def test_wrong_demo_risks_install_nothing(release, monkeypatch):
+    further = tuple(risk + 2e-4 for risk in release.demo_risks[1])
+    monkeypatch.setattr(published, "RELEASE", replace(release, demo_risks=(further,)))
     with pytest.raises(ModelUnavailableError, match="differ from the published"):
-        get_mirai(
-            release=replace(release, demo_risks=(tuple(risk + 2e-4 for risk in release.demo_risks[1]),))
-        )
+        get_model("mirai")
     assert "mirai" not in named_models()
 
 
-def test_the_command_holds_files_to_mits_hashes(release):
+def test_the_command_holds_files_to_mits_hashes(release, monkeypatch):
+    monkeypatch.setattr(published, "RELEASE", replace(release, files=MITS_FILES))
     status, output = mammocast("models", "get", "mirai", "--url", release.url)
     assert status == 1
     assert "SHA-256" in output
@@ -101,13 +97,13 @@ def test_the_command_holds_files_to_mits_hashes(release):
 
 
 def test_a_failed_download_names_the_offline_way(release):
-    with pytest.raises(ModelUnavailableError, match=r"404.*--weights-zip"):
-        get_mirai(release=replace(release, url=f"{release.url}/nowhere"))
+    with pytest.raises(ModelUnavailableError, match=r"404.*`weights` and `demo`"):
+        get_model("mirai", url=f"{release.url}/nowhere")
 
 
-def test_only_the_released_hashes_get_the_released_card(release, mirai_files, tmp_path):
-    assert import_mirai(*mirai_files, tmp_path / "released", release).accuracy
-    other_calibrator = replace(release, files=(*release.files[:2], published.RELEASE.files[2]))
-    card = import_mirai(*mirai_files, tmp_path / "other", other_calibrator)
+def test_only_the_released_hashes_get_the_released_card(release, mirai_files, tmp_path, monkeypatch):
+    assert import_mirai(*mirai_files, tmp_path / "released").accuracy
+    monkeypatch.setattr(published, "RELEASE", replace(release, files=(*release.files[:2], MITS_FILES[2])))
+    card = import_mirai(*mirai_files, tmp_path / "other")
     assert (card.accuracy, card.operating_points) == ((), {})
     assert [note.code for note in card.exam_notes][-1] == "unverified_weights"
