@@ -1,5 +1,8 @@
 """The exams that the rows of a table name."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 from mammocast.exams.exam import Identity
 from mammocast.tables.cells import dates
 from mammocast.tables.dialect import DateOrder
@@ -28,3 +31,11 @@ def row_identities(table: Table, date_order: DateOrder | None) -> list[Identity]
         )
         for patient, exam, accession, day, uids, codes in rows
     ]
+
+
+def identity_table(exams: Sequence[Identity]) -> Table:
+    """Exams as the rows of a table, so that they can be joined to outcomes as any table is."""
+    columns = {name: [str(getattr(exam, name) or "") for exam in exams] for name in IDENTITY_COLUMNS}
+    columns[STUDY_UIDS] = [" | ".join(exam.study_uids) for exam in exams]
+    columns["note_codes"] = [_SHARED_PATIENT_ID * exam.has_shared_patient_id for exam in exams]
+    return Table(Path("the exams"), columns, list(range(1, len(exams) + 1)), is_file=False)

@@ -47,9 +47,7 @@ def label_cohort(
     patients, excluded = gather_patients(listed.exams, unlisted, registry.records)
     splits = dict(listed.splits)
     if rules.split:
-        strata = {
-            one.patient_id: bool(one.record.diagnoses) for one in patients if one.patient_id not in splits
-        }
+        strata = [one.patient_id for one in patients if one.patient_id not in splits]
         if not strata and patients:
             raise MammocastError("Every patient has a split_group already. Drop --split, or that column.")
         splits |= chosen_splits(strata, rules.split[1] / 100, rules.split[2] / 100)

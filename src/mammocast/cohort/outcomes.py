@@ -106,9 +106,11 @@ class Outcomes:
     An exam may have several rows, as in Mirai's metadata. With `per_breast`, each breast counts as an exam.
     """
 
-    def __init__(self, source: TableSource, rules: JoinRules) -> None:
+    def __init__(self, source: TableSource | Table, rules: JoinRules) -> None:
+        """A `Table` must have been read with the names in `OUTCOME_COLUMNS`."""
         self.rules = rules
-        table = rules.read(source, (*OUTCOME_COLUMNS, *_DESCRIPTIONS), "outcomes")
+        known = (*OUTCOME_COLUMNS, *_DESCRIPTIONS)
+        table = source if isinstance(source, Table) else rules.read(source, known, "outcomes")
         cleaned = {name: identifiers(table, name) for name in _ID_COLUMNS if name in table}
         self.table = table = replace(table, columns=table.columns | cleaned)
         self._indexes = {True: ExamIndex(table, rules.dialect.date_order)}

@@ -1,7 +1,7 @@
 """Risk-factor tables: plainly named columns, with units in the names."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
@@ -119,7 +119,7 @@ class RiskFactorTable:
     ) -> None:
         """`also_expected` names further columns that the caller will read from `table`."""
         renames = {ours: alias for alias, ours in _ALIASES.items()} | dict(dialect.columns)
-        known = (*IDENTITY_COLUMNS, *COLUMNS, *also_expected)
+        known = (*IDENTITY_COLUMNS, "study_uids", "split_group", *COLUMNS, *also_expected)
         self.table = read_table(source, (), known, renames, name="risk factors")
         self.unused_columns = [name for name in self.table.columns if name not in known]
         self._index = ExamIndex(self.table, dialect.date_order)
@@ -191,17 +191,6 @@ class RiskFactorTable:
         if "height_cm" in values:
             values.setdefault("height_in", round(values["height_cm"] / CM_PER_INCH, 6))
         return values
-
-
-def match_risk_factors(
-    exams: Sequence[Identity], source: TableSource | None, dialect: Dialect
-) -> tuple[list[RiskFactors | None], tuple[str, ...]]:
-    """Each exam's factors, and warnings."""
-    if source is None:
-        return [None] * len(exams), ()
-    table = RiskFactorTable(source, dialect)
-    factors = [table.for_exam(exam) for exam in exams]
-    return factors, table.check_matches(factors.count(None), len(factors))
 
 
 def lacking_rows(source: TableSource | None, unmatched: int, exams: int) -> tuple[str, ...]:

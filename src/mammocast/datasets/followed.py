@@ -1,24 +1,27 @@
 """Risk cohorts: exams joined to their follow-up and risk factors, and split by patient."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
+from mammocast.cohort.identities import identity_table
 from mammocast.cohort.outcome_columns import times
 from mammocast.cohort.outcomes import Outcomes
 from mammocast.cohort.risk_factors import RiskFactors
-from mammocast.cohort.splits import Split, chosen_splits, given_splits
+from mammocast.cohort.splits import Split, given_splits, training_splits
 from mammocast.exams.exam import Exam
 from mammocast.stats.risk_labels import HORIZON_YEARS
-from mammocast.tables.matching import IDENTITY_COLUMNS
-from mammocast.tables.table import Table, TableError
+from mammocast.tables.table import TableError
 
 
 @dataclass(frozen=True, slots=True)
 class FollowedExam:
-    """No cancer is NaN. An exam without outcomes has NaN in both times, and may still be a prior."""
+    """An exam to train a risk model on.
+
+    `years_to_cancer` is NaN for no cancer. An exam without outcomes has NaN in both times, and may still
+    serve as a prior.
+    """
 
     exam: Exam
     years_to_cancer: float
@@ -39,41 +42,54 @@ class FollowedExam:
         return self.is_event or self.years_followed >= 1
 
 
-def with_outcomes(
-    exams: Sequence[Exam], factors: Sequence[RiskFactors | None], outcomes: Outcomes
-) -> list[FollowedExam]:
-    to_cancer, followed = times(outcomes)
-    if not all(one.exam_id or one.accession_number or one.exam_date for one in outcomes.exams):
-        raise TableError(
-            f"{outcomes.table.path} has rows that name a patient but no exam, and years count from an exam. "
-            "Give each row an exam_id, accession_number or exam_date."
-        )
-    columns = {name: [str(getattr(exam.identity, name) or "") for exam in exams] for name in IDENTITY_COLUMNS}
-    link = outcomes.link(Table(Path("the exams"), columns, list(range(1, len(exams) + 1))))
-    splits = outcomes.splits([one or f"\0{at}" for at, one in enumerate(outcomes.patients([link]))])
-    joined = [
-        FollowedExam(exam, np.nan, np.nan, known, None) for exam, known in zip(exams, factors, strict=True)
-    ]
-    for row, at in link.pairs():
-        joined[row] = replace(
-            joined[row],
-            years_to_cancer=to_cancer[at].item(),
-            years_followed=followed[at].item(),
-            split=splits[at],
-        )
-    return joined
+# What a cohort must hold in each split: a description, and which exams fit it.
+NEEDED_EXAMS: dict[Split, dict[str, Callable[[FollowedExam], bool]]] = {
+    Split.DEV: {
+        "development exam with a cancer in the first year": lambda one: one.years_to_cancer < 1,
+        "development exam without cancer, followed for five years": lambda one: (
+            one.years_followed >= HORIZON_YEARS and not one.is_event
+        ),
+    },
+    Split.TRAIN: {
+        "training exam with a cancer within five years": lambda one: one.is_event,
+        "training exam without cancer, followed for a year": lambda one: one.has_outcome and not one.is_event,
+    },
+}
+
+
+class FollowUpTable:
+    """An outcomes table, read once, that gives exams their follow-up."""
+
+    def __init__(self, outcomes: Outcomes) -> None:
+        if not all(one.exam_id or one.accession_number or one.exam_date for one in outcomes.exams):
+            raise TableError(
+                f"{outcomes.table.path} has rows that name a patient but no exam, and years count from an "
+                "exam. Give each row an exam_id, accession_number or exam_date."
+            )
+        self.outcomes, self._times = outcomes, times(outcomes)
+        self._lacks_images = np.isfinite(self._times.followed)
+
+    def join(self, exams: Sequence[Exam], factors: Sequence[RiskFactors | None]) -> list[FollowedExam]:
+        """The exams with their outcomes and risk factors, and as yet without a split."""
+        link = self.outcomes.link(identity_table([exam.identity for exam in exams]))
+        self._lacks_images &= ~link.has_row
+        to_cancer, followed = np.full((2, len(exams)), np.nan)
+        to_cancer[link.rows], followed[link.rows] = (years[link.exams] for years in self._times)
+        rows = zip(exams, to_cancer.tolist(), followed.tolist(), factors, strict=True)
+        return [FollowedExam(*row, split=None) for row in rows]
+
+    def warnings(self) -> list[str]:
+        count = int(self._lacks_images.sum())
+        return [f"{count:,} exams of {self.outcomes.table.path} have no images here."] if count else []
 
 
 def with_patient_splits(exams: Sequence[FollowedExam], dev_fraction: float) -> list[FollowedExam]:
-    """Keep the splits that tables give, and choose development patients among the others.
-
-    The choice is balanced by the year of the cancer, since each year is calibrated apart.
-    """
-    splits = given_splits((one.patient, one.split) for one in exams)
-    strata: dict[str, int] = {}
-    for one in exams:
-        if one.patient not in splits:
-            year = int(one.years_to_cancer) if one.is_event else HORIZON_YEARS + (not one.has_outcome)
-            strata[one.patient] = min(year, strata.get(one.patient, year))
-    splits |= chosen_splits(strata, dev_fraction)
+    """Keep the splits that tables give, and choose development patients among the others."""
+    needs = [
+        (split, {one.patient for one in exams if fits(one)})
+        for split, needed in NEEDED_EXAMS.items()
+        for fits in needed.values()
+    ]
+    given = given_splits((one.patient, one.split) for one in exams)
+    splits = training_splits({one.patient for one in exams}, given, dev_fraction, needs)
     return [replace(one, split=splits[one.patient]) for one in exams]

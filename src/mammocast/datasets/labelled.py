@@ -1,25 +1,29 @@
 """Training cohorts: image tables joined to their boxes, and split by patient."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mammocast.cohort.pathology import PATHOLOGIES, Pathology
-from mammocast.cohort.splits import SPLIT_SPELLINGS, Split, chosen_splits, given_splits
+from mammocast.cohort.splits import Split, given_splits, splits_in, training_splits
 from mammocast.datasets.boxes import Lesion, read_boxes
 from mammocast.datasets.codes import TrainingCode
-from mammocast.exams.exam import Image, Skipped
-from mammocast.exams.image_table import read_image_table
+from mammocast.datasets.image_tables import BOXES, IMAGES, exams_of, splits_beside, table_in
+from mammocast.exams.exam import Exam, Image, Skipped
+from mammocast.exams.image_table import ImageTable, read_image_table
 from mammocast.exams.source import Source
 from mammocast.notes import Note
 from mammocast.tables.cells import choices
 from mammocast.tables.dialect import PLAIN, Dialect
+from mammocast.tables.source import TableSource, as_sources, path_of
 from mammocast.tables.table import TableError
 
 
 @dataclass(frozen=True, slots=True)
 class LabelledImage:
+    """An image to train a detector on. `pathology` is the worst of the table's and of its lesions'."""
+
     image: Image
     dataset: str
     pathology: Pathology | None
@@ -43,51 +47,88 @@ def worst(pathologies: Iterable[Pathology | None]) -> Pathology | None:
 
 
 def read_labelled_images(
-    paths: Sequence[Path], dialect: Dialect = PLAIN
+    cohorts: TableSource | Iterable[TableSource], dialect: Dialect = PLAIN
 ) -> tuple[list[LabelledImage], list[Skipped]]:
-    """Each path is an image table, or a folder with `images.csv`. `boxes.csv` lies beside the table."""
-    labelled, skipped = [], []
-    for path in (path / "images.csv" if path.is_dir() else path for path in paths):
-        images = read_image_table(path, dialect)
-        boxes_path = path.with_name("boxes.csv")
-        boxes = read_boxes(boxes_path, dialect) if boxes_path.exists() else {}
-        unlisted = boxes.keys() - {row.source.path for row in images.rows}
-        if boxes and len(unlisted) == len(boxes):
-            raise TableError(f"No file_path in {boxes_path} is in {path}. Write the paths alike in both.")
-        reason = Note(TrainingCode.NOT_LISTED, f"it has boxes, but is not in {path.name}")
-        skipped += [Skipped(Source(str(file), file), reason) for file in sorted(unlisted)]
-        for row, pathology, dataset, split in zip(
-            images.rows,
-            choices(images.table, "pathology", PATHOLOGIES),
-            images.table.text("dataset"),
-            choices(images.table, "split_group", SPLIT_SPELLINGS),
-            strict=True,
-        ):
-            if isinstance(image := row.describe(), Skipped):
-                skipped.append(image)
-                continue
-            lesions = tuple(boxes.get(row.source.path, ()))
-            overall = worst((pathology, *(lesion.pathology for lesion in lesions)))
-            labelled.append(
-                LabelledImage(image, dataset or path.resolve().parent.name, overall, lesions, split)
+    """Read image tables, or folders with `images.csv`. `boxes.csv` and `outcomes.csv` lie beside a table.
+
+    A patient has the split that any of these tables gives her.
+    """
+    labelled, skipped = list[LabelledImage](), list[Skipped]()
+    stated, not_held_out = list[tuple[str, Split]](), list[tuple[str, Split]]()
+    for source in map(table_in, as_sources(cohorts)):
+        if (path := path_of(source)) and path.is_dir():
+            raise TableError(f"{path} holds no {IMAGES}. Give an image table, or its folder.")
+        images = read_image_table(source, dialect)
+        boxes, unlisted = _boxes_beside(images, dialect)
+        archive = exams_of(images)
+        labelled += _labelled(images, archive.exams, boxes)
+        skipped += [*unlisted, *archive.skipped]
+
+        exams = [exam.identity for exam in archive.exams]
+        own, beside = list(splits_in(images.table, exams)), splits_beside(images.table, exams, dialect)
+        stated += [*own, *beside]
+        # Many public sets divide only train from test. Their development patients come from train.
+        if all(split != Split.DEV for _, split in (*own, *beside)):
+            not_held_out += {row for row in beside if row[1] == Split.TRAIN}.difference(own)
+    splits = given_splits(stated)
+    for patient, _ in not_held_out:
+        splits.pop(patient, None)
+    return [replace(one, split=splits.get(one.image.identity.patient_id)) for one in labelled], skipped
+
+
+def _boxes_beside(images: ImageTable, dialect: Dialect) -> tuple[dict[Path, list[Lesion]], list[Skipped]]:
+    """Each file's lesions, and the files that have boxes but are not in the image table."""
+    table = images.table
+    path = table.beside(BOXES)
+    boxes = read_boxes(path, dialect) if path else {}
+    unlisted = boxes.keys() - {row.source.path for row in images.rows}
+    if boxes and len(unlisted) == len(boxes):
+        raise TableError(f"No file_path in {path} is in {table.path}. Write the paths alike in both.")
+    reason = Note(TrainingCode.NOT_LISTED, f"it has boxes, but is not in {table.path.name}")
+    skipped = [Skipped(Source(str(file), file), reason) for file in sorted(unlisted)]
+    return {file.absolute(): lesions for file, lesions in boxes.items()}, skipped
+
+
+def _labelled(
+    images: ImageTable, exams: Iterable[Exam], boxes: Mapping[Path, list[Lesion]]
+) -> list[LabelledImage]:
+    """The exams' images with their labels, in the order of the table."""
+    table = images.table
+    pathologies, datasets = choices(table, "pathology", PATHOLOGIES), table.text("dataset")
+    unnamed = table.path.resolve().parent.name if table.is_file else "images"
+    rows_of_file = defaultdict(list)
+    for number, row in enumerate(images.rows):
+        rows_of_file[row.source.path.absolute()].append(number)
+    by_first_row = {}
+    for exam in exams:
+        for image in exam.images:
+            rows = [number for source in image.sources for number in rows_of_file[source.path]]
+            lesions = tuple(_lesions_of(image, boxes))
+            overall = worst((*(pathologies[row] for row in rows), *(lesion.pathology for lesion in lesions)))
+            by_first_row[min(rows)] = LabelledImage(
+                replace(image, identity=exam.identity), datasets[min(rows)] or unnamed, overall, lesions, None
             )
-    return labelled, skipped
+    return [by_first_row[row] for row in sorted(by_first_row)]
+
+
+def _lesions_of(image: Image, boxes: Mapping[Path, list[Lesion]]) -> Iterator[Lesion]:
+    """In a volume that is stored as one file a slice, a box's file gives its frame."""
+    for frame, source in enumerate(image.sources, 1):
+        for lesion in boxes.get(source.path, ()):
+            yield replace(lesion, frame=frame) if image.slices else lesion
 
 
 def with_patient_splits(images: Sequence[LabelledImage], dev_fraction: float) -> list[LabelledImage]:
     """Keep the splits that tables give, and choose development patients among the others.
 
-    The choice is balanced by data set and cancer, and depends on no seed, so every training run on
-    one cohort is validated on the same patients. A patient id means one patient in all the tables.
+    The choice depends on no seed, so every run on one cohort is validated on the same patients. A patient id
+    means one patient in all the tables.
     """
-    by_patient = defaultdict(list)
-    for image in images:
-        by_patient[image.image.identity.patient_id].append(image)
-    splits = given_splits((image.image.identity.patient_id, image.split) for image in images)
-    strata = {
-        patient: (min(image.dataset for image in hers), any(image.is_malignant for image in hers))
-        for patient, hers in by_patient.items()
-        if patient not in splits
-    }
-    splits |= chosen_splits(strata, dev_fraction)
-    return [replace(image, split=splits[image.image.identity.patient_id]) for image in images]
+    patients = [one.image.identity.patient_id for one in images]
+    labels = [(patient, one) for patient, one in zip(patients, images, strict=True) if one.pathology]
+    with_cancer = {patient for patient, one in labels if one.is_malignant}
+    without_cancer = {patient for patient, _ in labels} - with_cancer
+    given = given_splits(zip(patients, (one.split for one in images), strict=True))
+    needs = [(split, group) for split in (Split.DEV, Split.TRAIN) for group in (with_cancer, without_cancer)]
+    splits = training_splits(patients, given, dev_fraction, needs)
+    return [replace(one, split=splits[patient]) for patient, one in zip(patients, images, strict=True)]

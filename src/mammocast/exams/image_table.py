@@ -1,5 +1,6 @@
 """Image tables: one row for each file, with its patient, side, view and labels."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,11 +48,14 @@ def file_beside(table: Table, file_path: str) -> Path:
     return table.path.parent / file_path.replace("\\", "/")
 
 
-def read_image_table(source: TableSource, dialect: Dialect = PLAIN) -> ImageTable:
+def read_image_table(
+    source: TableSource, dialect: Dialect = PLAIN, also_expected: Collection[str] = ()
+) -> ImageTable:
+    """`also_expected` names further columns that the caller will read from the result's `table`."""
     table = read_table(
         source,
         required=("patient_id", "exam_id", "laterality", "view", "file_path"),
-        optional=(*IDENTITY_COLUMNS, *_DESCRIPTIONS, *_LABELS),
+        optional=(*IDENTITY_COLUMNS, *_DESCRIPTIONS, *_LABELS, *also_expected),
         renames=dialect.columns,
         name="images",
     )

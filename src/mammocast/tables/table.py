@@ -52,6 +52,11 @@ class Table:
     def __contains__(self, column: str) -> bool:
         return column in self.columns
 
+    def beside(self, name: str) -> Path | None:
+        """The file of this name in the table's folder, if there is one. A data frame has no folder."""
+        path = self.path.with_name(name)
+        return path if self.is_file and path.is_file() else None
+
     def error(self, index: int, problem: str) -> TableError:
         return TableError(f"{self.path}, row {self.row_numbers[index]}: {problem}")
 

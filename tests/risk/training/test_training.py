@@ -217,7 +217,7 @@ def test_dicom_folders_join_by_date_and_a_bad_file_costs_only_its_exam(train, co
     outcomes = rewritten(cohort / "outcomes.csv", tmp_path / "outcomes.csv", by_date)
     result = train(inputs=tmp_path / "export", outcomes=outcomes, priors=1)
     assert {file.source.path.parent for file in result.skipped} >= {spoilt.parent}
-    assert sum("no usable R MLO" in file.reason for file in result.skipped) == 3
+    assert sum("R MLO could not be used" in file.reason for file in result.skipped) == 3
     assert len(rows(result.work / "splits.csv")) == 24
     assert result.warnings == ()
     partly = read_risk_cohort(sorted((tmp_path / "export").iterdir())[3:], outcomes)
@@ -273,12 +273,12 @@ def test_a_model_trained_on_volumes_carries_its_projector(train, cohort, detecto
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"without": "attention"}, "--without has no choice 'attention'"),
+        ({"without": "attention"}, "`without` has no choice 'attention'"),
         ({"method": "hybrid", "priors": 1}, "cannot use priors"),
-        ({"end_to_end": True}, "Give --init too"),
+        ({"end_to_end": True}, "Give `init` too"),
         ({"init": "mirai"}, "mammocast models get mirai"),
         ({"init": "phantom-risk", "without": "transformer"}, "fixes the architecture"),
-        ({"detector": "starter"}, "Add tomosynthesis to --kinds"),
+        ({"detector": "starter"}, "Add tomosynthesis to `kinds`"),
         ({"preset": "huge"}, "Choose paper or small"),
     ],
 )
@@ -289,15 +289,14 @@ def test_wrong_calls_name_their_cause(train, options, message):
 
 def test_a_cohort_that_cannot_calibrate_is_refused_before_any_training(train, cohort, tmp_path):
     def cut_short(row):
-        return (
-            row
-            if row["years_to_cancer"]
-            else row | {"years_to_last_followup": 2, "days_to_last_followup": 800}
-        )
+        if row["years_to_cancer"] and int(row["years_to_cancer"]) < 5:
+            return row
+        censored = {"years_to_last_followup": 2, "days_to_last_followup": 800}
+        return row | censored | {"years_to_cancer": "", "days_to_cancer": ""}
 
     outcomes = rewritten(cohort / "outcomes.csv", tmp_path / "outcomes.csv", cut_short)
     with pytest.raises(MammocastError, match="no development exam without cancer, followed for five years"):
         train(outcomes=outcomes, work=None)
     assert not (tmp_path / "model.training").exists()
-    with pytest.raises(MammocastError, match="Give --outcomes"):
+    with pytest.raises(MammocastError, match="Give `outcomes`"):
         train(inputs=min(cohort.glob("PHANTOM*")))

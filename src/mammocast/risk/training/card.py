@@ -1,13 +1,16 @@
 """What a newly trained risk model's card says of it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from mammocast.exams.exam import Kind
-from mammocast.models.card import ENOUGH_CANCERS, ModelCard
+from mammocast.models.card import ModelCard
 from mammocast.models.codes import LimitationCode, ModelCode
+from mammocast.models.limitations import calibration_limitations
 from mammocast.models.provenance import CardText, provenance
+from mammocast.models.thresholds import has_whole_years
 from mammocast.notes import Note
 from mammocast.risk.settings import Method
 from mammocast.risk.training import validation
@@ -26,7 +29,14 @@ def new_card(
     name: str, recipe: Preset, text: CardText, seed: int, outcome: Outcome, parent: ModelCard | None
 ) -> ModelCard:
     examples, method = outcome.examples, outcome.architecture.method
-    images = [image for row in np.unique(examples.visits[examples.train]) for image in examples.views[row]]
+    images, dev_images = (
+        [
+            replace(image, identity=examples.exams[row].exam.identity)
+            for row in np.unique(examples.visits[rows])
+            for image in examples.views[row]
+        ]
+        for rows in (examples.train, examples.dev)
+    )
     # A calibration on phantoms is as unfit for real patients as weights are.
     has_phantoms = any(image.is_phantom for views in examples.views for image in views)
     modes = [True] if method == Method.HYBRID else [False, True][: 1 + examples.is_known[examples.dev].any()]
@@ -42,6 +52,7 @@ def new_card(
         text,
         parent,
         _limitations(outcome),
+        validated_on=dev_images,
     )
     origin["trained_on_phantoms"] |= has_phantoms
     flat = "the risk model could not rank its development patients, so this is about their average"
@@ -64,6 +75,13 @@ def new_card(
     )
 
 
+def with_projector(card: ModelCard, projector: ModelCard) -> ModelCard:
+    """A model that carries a detector to project its volumes takes on that detector's terms and patients."""
+    terms = f"{card.licence} Those of its projector, {projector.name}, apply too: {projector.licence}"
+    patients = tuple(dict.fromkeys((*card.patients, *projector.patients)))
+    return card.model_copy(update={"licence": terms, "patients": patients})
+
+
 def _counted(examples: Examples, rows: np.typing.NDArray[np.intp]) -> str:
     patients = {examples.exams[row].patient for row in rows}
     cancers = examples.labels.event[rows].sum()
@@ -71,20 +89,17 @@ def _counted(examples: Examples, rows: np.typing.NDArray[np.intp]) -> str:
 
 
 def _limitations(outcome: Outcome) -> Iterator[Note]:
-    yield from (Note(LimitationCode.CALIBRATION, caution) for caution in _calibration_cautions(outcome))
+    examples = outcome.examples
+    yield from calibration_limitations(
+        _counted(examples, examples.dev),
+        int(examples.labels.cancer_within(1)[examples.dev].sum()),
+        is_risk=True,
+        has_whole_years=has_whole_years(
+            np.array([examples.exams[row].years_to_cancer for row in examples.dev])
+        ),
+        others=["The calibration's patients also chose the checkpoints, so their figures are no test."],
+    )
     if not outcome.had_adversary:
         yield Note(
             LimitationCode.NO_ADVERSARY, "No adversary was trained, so the risk may depend on the device."
         )
-
-
-def _calibration_cautions(outcome: Outcome) -> Iterator[str]:
-    examples = outcome.examples
-    yield (
-        f"The calibration holds only for patients like its own: {_counted(examples, examples.dev)}. "
-        "They also chose the checkpoints, so their figures are no test."
-    )
-    if (early := examples.labels.cancer_within(1)[examples.dev].sum()) < ENOUGH_CANCERS:
-        yield f"The calibration of the first year rests on {early} cancers, so it is imprecise."
-    if all(examples.exams[row].years_followed % 1 == 0 for row in examples.dev.tolist()):
-        yield "The calibration was fitted to whole years of follow-up, which overstates risk."

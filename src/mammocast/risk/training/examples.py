@@ -1,8 +1,9 @@
 """Training exams: the four views of each, worked out once and cached, with its priors and labels."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -31,12 +32,14 @@ class ImageCache:
 
     folder: Path
     compute: Callable[[Image], NDArray[np.generic]]
+    _names: dict[tuple[object, ...], str] = field(default_factory=dict, repr=False)
 
     def path(self, image: Image) -> Path:
-        """Named by all that could change the array."""
-        source = image.source
-        facts = source.path.resolve(), source.member, file_stamp(source.path), image.label, image.kind
-        name = short_hash(*facts)
+        """The array's file, named by all that could change it. A run looks at the source files once."""
+        key = image.sources, image.label, image.kind
+        if not (name := self._names.get(key)):
+            files = [(one.path.resolve(), one.member, file_stamp(one.path)) for one in image.sources]
+            name = self._names[key] = short_hash(*chain(*files), image.label, image.kind)
         return self.folder / name[:2] / f"{name}.npy"
 
     def get(self, image: Image) -> NDArray[np.generic]:
@@ -61,7 +64,7 @@ def four_views(
     views, reasons = tuple(sorted(selection.prepared, key=lambda image: image.label)), selection.refused
     if gap := view_gap(views, reasons):
         views, reasons = (), reasons | dict.fromkeys(views, gap)
-    return views, [Skipped.from_image(image, reason) for image, reason in reasons.items()]
+    return views, [file for image, reason in reasons.items() for file in Skipped.files_of(image, reason)]
 
 
 def device_of(image: Image) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from mammocast.cohort.splits import Split
 from mammocast.datasets.followed import FollowedExam
-from mammocast.errors import MammocastError
+from mammocast.errors import MammocastError, option
 from mammocast.exams.exam import Kind
 from mammocast.models.card import ModelCard
 from mammocast.models.provenance import CardText
@@ -28,6 +28,8 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Choices:
+    """The arguments of `train_risk` that shape the settings."""
+
     preset: str
     settings: str | Path | None
     method: str | None
@@ -39,10 +41,10 @@ class Choices:
 def read_recipe(choices: Choices, parent: ModelCard | None) -> tuple[Preset, CardText]:
     recipe, origin = preset_named(choices.preset, PRESETS), Path(choices.settings or choices.preset)
     from_file, text = read_changes(choices.settings)
-    without = chosen_names(choices.without, [*ABLATIONS], "--without") if choices.without else ()
+    without = chosen_names(choices.without, [*ABLATIONS], option("without")) if choices.without else ()
     steps = [from_file, *(ABLATIONS[name] for name in without)]
     if choices.method:
-        (method,) = chosen_names([choices.method], [*Method], "--method")
+        (method,) = chosen_names([choices.method], [*Method], option("method"))
         steps.append(
             {
                 "architecture": {"method": method}
@@ -52,8 +54,8 @@ def read_recipe(choices: Choices, parent: ModelCard | None) -> tuple[Preset, Car
     if parent:
         if any("architecture" in step for step in steps):
             raise MammocastError(
-                f"--init {parent.name} fixes the architecture, which --method, --without or a setting "
-                "would change. Remove one of them."
+                f"{option('init')} {parent.name} fixes the architecture, which {option('method')}, "
+                f"{option('without')} or a setting would change. Remove one of them."
             )
         # The card may leave out what is default, which the preset's own values must not fill.
         architecture = Architecture.model_validate(parent.architecture).model_dump()
@@ -64,7 +66,7 @@ def read_recipe(choices: Choices, parent: ModelCard | None) -> tuple[Preset, Car
     if choices.priors is not None:
         steps.append({"architecture": {"max_priors": choices.priors}})
     if choices.kinds is not None:
-        steps.append({"image_kinds": chosen_names(choices.kinds, [*Kind], "--kinds")})
+        steps.append({"image_kinds": chosen_names(choices.kinds, [*Kind], option("kinds"))})
     for step in steps:
         recipe = changed(recipe, step, origin)
     return recipe, text
@@ -80,6 +82,6 @@ def with_learnable_factors(recipe: Preset, exams: Sequence[FollowedExam]) -> Pre
     names = tuple(name for name, blocks in seen.items() if len(blocks) > 1)
     if recipe.architecture.method == Method.HYBRID and not names:
         raise MammocastError(
-            "Hybrid DL needs risk factors, and the training exams have none. Give --risk-factors."
+            f"Hybrid DL needs risk factors, and the training exams have none. Give {option('risk_factors')}."
         )
     return changed(recipe, {"architecture": {"risk_factors": names}}, Path())

@@ -41,6 +41,25 @@ from mammocast.risk.views import ViewReader
 
 
 @dataclass(frozen=True)
+class StageKind:
+    """How a stage of training differs from the others. Its name is that of its schedule in the preset.
+
+    The first phase trains the encoder on single views, without priors. Fine-tuning keeps the starting
+    weights unless a later step validates better.
+    """
+
+    name: str
+    is_first_phase: bool = False
+    is_fine_tuning: bool = False
+
+
+ENCODER = StageKind("encoder", is_first_phase=True)
+AGGREGATOR = StageKind("aggregator")
+AGGREGATOR_TUNING = StageKind("aggregator_tuning", is_fine_tuning=True)
+END_TO_END = StageKind("end_to_end", is_fine_tuning=True)
+
+
+@dataclass(frozen=True)
 class Start:
     """A model to fine-tune, with the hash of its weights."""
 
@@ -51,7 +70,10 @@ class Start:
 
 @dataclass
 class Outcome:
-    """`features` has a row for each exam; only those that development exams need are sure to be filled."""
+    """A trained network and what it was trained on.
+
+    `features` has a row for each exam, but only those that development exams need are sure to be filled.
+    """
 
     architecture: Architecture
     network: RiskNetwork
@@ -63,7 +85,7 @@ class Outcome:
 
 
 class Training:
-    """`reader_key` names all that decides the reader's pixels."""
+    """One run of the stages. `reader_key` is a hash of all that decides the pixels that `reader` gives."""
 
     def __init__(
         self, preset: Preset, reader: ViewReader, reader_key: str, work: Path, workers: Workers, seed: int
@@ -98,15 +120,15 @@ class Training:
                 self._encode_all(self._feature_cache(network.encoder, self._key, self._pixels.get))
                 if isinstance(reduction := network.aggregator.reduction, PrincipalComponents):
                     reduction.fit(features[examples.train])
-                self._train_aggregator("aggregator", preset.aggregator)
+                self._train_aggregator(AGGREGATOR, preset.aggregator)
                 return outcome
         elif start.end_to_end:
             self._key = short_hash(self._key, start.weights_hash, architecture)
-            self._train_on_pictures("end_to_end", preset.end_to_end, network.aggregator)
+            self._train_on_pictures(END_TO_END, preset.end_to_end, network.aggregator)
         else:
             self._key = short_hash(self._key, start.weights_hash)
             self._encode_all(cache)
-            self._train_aggregator("aggregator_tuning", preset.aggregator_tuning)
+            self._train_aggregator(AGGREGATOR_TUNING, preset.aggregator_tuning)
             return outcome
         self._encode_dev()
         return outcome
@@ -124,29 +146,29 @@ class Training:
             include={"method", "encoder_stages", "risk_factors", "independent_years"}
         )
         self._key = short_hash(self._key, shaped_by, preset.imagenet_weights)
-        self._train_on_pictures("encoder", preset.encoder, head)
+        self._train_on_pictures(ENCODER, preset.encoder, head)
 
-    def _train_on_pictures(self, name: str, schedule: RiskSchedule, head: RiskHead) -> None:
-        outcome, size, is_phase_1 = self._outcome, self._preset.preprocessing, name == "encoder"
+    def _train_on_pictures(self, kind: StageKind, schedule: RiskSchedule, head: RiskHead) -> None:
+        outcome, size = self._outcome, self._preset.preprocessing
         pictures = Pictures(
-            outcome.examples, self._pixels, size, schedule.max_turn_degrees, one_view=is_phase_1
+            outcome.examples, self._pixels, size, schedule.max_turn_degrees, one_view=kind.is_first_phase
         )
         loss = RiskLoss(
             outcome.network.encoder,
             head,
             self._discriminator(head, schedule),
             schedule,
-            keeps_statistics=not is_phase_1,
+            keeps_statistics=not kind.is_first_phase,
         )
-        pixels_an_exam = size.rows * size.columns * (1 if is_phase_1 else VIEWS)
+        pixels_an_exam = size.rows * size.columns * (1 if kind.is_first_phase else VIEWS)
         exams_at_once = max(self._preset.pixels_at_once // pixels_an_exam, 1)
-        self._run(name, loss, pictures, schedule, partial(Batch.pieces, exams=exams_at_once))
+        self._run(kind, loss, pictures, schedule, partial(Batch.pieces, exams=exams_at_once))
 
-    def _train_aggregator(self, name: str, schedule: RiskSchedule) -> None:
+    def _train_aggregator(self, kind: StageKind, schedule: RiskSchedule) -> None:
         outcome, head = self._outcome, self._outcome.network.aggregator
         self._key = short_hash(self._key, outcome.architecture)
         loss = RiskLoss(None, head, self._discriminator(head, schedule), schedule)
-        self._run(name, loss, stored_features(outcome.features), schedule, None)
+        self._run(kind, loss, stored_features(outcome.features), schedule, None)
 
     def _discriminator(self, head: RiskHead, schedule: RiskSchedule) -> Discriminator | None:
         devices = len(self._outcome.examples.device_names)
@@ -158,36 +180,39 @@ class Training:
 
     def _run(
         self,
-        name: str,
+        kind: StageKind,
         loss: RiskLoss,
         inputs: Inputs,
         schedule: RiskSchedule,
         pieces: Callable[[Batch], Sequence[Batch]] | None,
     ) -> None:
-        outcome, examples, is_phase_1 = self._outcome, self._outcome.examples, name == "encoder"
-        self._key = short_hash(self._key, name, schedule, self._data_hash(with_priors=not is_phase_1))
+        outcome, examples, name = self._outcome, self._outcome.examples, kind.name
+        self._key = short_hash(
+            self._key, name, schedule, self._data_hash(with_priors=not kind.is_first_phase)
+        )
         if not schedule.steps:
             return
 
         def validate() -> float:
             if loss.encoder:
-                self._encode_dev(with_priors=not is_phase_1)
+                self._encode_dev(with_priors=not kind.is_first_phase)
             return c_index(examples, raw_risks(loss.head, outcome.features, examples, with_factors=True))
 
         is_hybrid = outcome.architecture.method == Method.HYBRID
-        batches = Batches(examples, inputs, schedule, with_priors=not is_phase_1, is_hybrid=is_hybrid)
+        batches = Batches(
+            examples, inputs, schedule, with_priors=not kind.is_first_phase, is_hybrid=is_hybrid
+        )
         adversary = [{"is_discriminators_turn": True}] * (
             schedule.adversary_steps if loss.discriminator else 0
         )
-        is_fine_tuning = name not in ("encoder", "aggregator")
-        chooses = is_fine_tuning or (schedule.validate_every or schedule.steps) < schedule.steps
+        chooses = kind.is_fine_tuning or (schedule.validate_every or schedule.steps) < schedule.steps
         stage = Stage(
             name,
             loss,
             batches.draw,
             schedule,
             validate if chooses else None,
-            is_fine_tuning,
+            kind.is_fine_tuning,
             [*adversary, {}],
             pieces,
         )
@@ -196,7 +221,7 @@ class Training:
         loss.eval()
 
     def _data_hash(self, *, with_priors: bool) -> str:
-        """Other data or labels never resume a stale run. Priors play no part in phase 1."""
+        """A hash of the images and labels, so that a run on other data does not resume this one."""
         examples = self._outcome.examples
         rows = np.concatenate([examples.train, examples.dev])
         visits = examples.visits[rows, : None if with_priors else 1]
@@ -216,7 +241,7 @@ class Training:
     def _encoding(
         self, encoder: ResNet, pixels_of: Callable[[Image], NDArray[np.generic]]
     ) -> Callable[[Image], NDArray[np.generic]]:
-        """As the scoring model does it."""
+        """A function that gives an image's features exactly as the scoring model would."""
         frozen, engine = deepcopy(encoder), Engine(self._workers.device)
         engine.prepare(frozen)
 
