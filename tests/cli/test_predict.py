@@ -35,7 +35,7 @@ def test_the_files_of_a_run(exam, risk_folder, tmp_path):
     assert ",".join(scores) == (
         "patient_id,exam_id,accession_number,exam_date,views_scored,detection_score,left_score,right_score,"
         "risk_1y,risk_2y,risk_3y,risk_4y,risk_5y,notes,"
-        "note_codes,flagged,high_risk,models,age_years,manufacturer,device,station,software_version"
+        "note_codes,flagged,high_risk,models,age_years,manufacturer,device,station,software_version,study_uids"
     )
     assert list(scores.values())[:5] == ["007", "1.2.3", "'=1+1", "2020-01-02", "4"]
     assert len(scores["risk_5y"].lstrip("0.")) >= 6

@@ -11,7 +11,18 @@ from typing import Annotated
 
 import typer
 
-from mammocast.cli import calibrate, cohort, evaluate, inspect, models, phantom, predict, serve, train
+from mammocast.cli import (
+    calibrate,
+    cohort,
+    evaluate,
+    inspect,
+    models,
+    monitor,
+    phantom,
+    predict,
+    serve,
+    train,
+)
 from mammocast.cli.common import console, errors
 from mammocast.errors import MammocastError, on_the_command_line
 from mammocast.version import __version__
@@ -24,6 +35,7 @@ app.command()(predict.predict)
 app.command()(inspect.inspect)
 app.command()(phantom.phantom)
 app.command()(calibrate.calibrate)
+app.command()(monitor.monitor)
 app.command()(serve.serve)
 app.add_typer(evaluate.app, name="evaluate")
 app.add_typer(models.app, name="models")

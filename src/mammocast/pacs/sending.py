@@ -7,12 +7,13 @@ from pathlib import Path
 import httpx
 import pydicom
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
-from pynetdicom import AE
+from pynetdicom import build_context
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
 from mammocast.pacs.address import Pacs
-
-_TIMEOUT_SECONDS = 60
+from mammocast.pacs.connection import OutageError
+from mammocast.pacs.dicomweb import web_client
+from mammocast.pacs.dimse import associate
 
 
 class DeliveryError(Exception):
@@ -24,21 +25,19 @@ def deliver(files: Sequence[Path], pacs: Pacs) -> None:
         raise DeliveryError("the result's files are gone")
     try:
         (_by_stow if pacs.scheme.startswith("http") else _by_c_store)(files, pacs)
+    except OutageError as error:
+        raise DeliveryError(str(error)) from None
     except (OSError, RuntimeError, httpx.HTTPError) as error:
         raise DeliveryError(f"the PACS could not be reached ({error})") from None
 
 
 def _by_c_store(files: Sequence[Path], pacs: Pacs) -> None:
-    objects, sender = [pydicom.dcmread(path) for path in files], AE(pacs.our_ae_title)
-    sender.connection_timeout = sender.acse_timeout = sender.dimse_timeout = _TIMEOUT_SECONDS
-    for sop_class in {one.SOPClassUID for one in objects}:
-        sender.add_requested_context(sop_class, [ExplicitVRLittleEndian, ImplicitVRLittleEndian])
-    tls = (pacs.tls.for_calling(), pacs.host) if pacs.scheme == "dicoms" else None
-    association = sender.associate(pacs.host, pacs.port, ae_title=pacs.ae_title, tls_args=tls)
-    if not association.is_established:
-        raise DeliveryError(
-            "the PACS rejected us" if association.is_rejected else "the PACS could not be reached"
-        )
+    objects, syntaxes = (
+        [pydicom.dcmread(path) for path in files],
+        [ExplicitVRLittleEndian, ImplicitVRLittleEndian],
+    )
+    classes = {one.SOPClassUID for one in objects}
+    association = associate(pacs, [build_context(sop_class, [*syntaxes]) for sop_class in classes])
     refusals = []
     try:
         accepted = {context.abstract_syntax for context in association.accepted_contexts}
@@ -62,10 +61,9 @@ def _by_stow(files: Sequence[Path], pacs: Pacs) -> None:
     headers = {
         "Content-Type": f'multipart/related; type="application/dicom"; boundary={boundary}',
         "Accept": "application/dicom+json",
-    } | ({"Authorization": pacs.authorization} if pacs.authorization else {})
-    # Patient data goes to the address that was given: through no proxy of the environment, and no redirect.
-    with httpx.Client(verify=pacs.tls.for_calling(), timeout=_TIMEOUT_SECONDS, trust_env=False) as client:
-        response = client.post(f"{pacs.url}/studies", content=body, headers=headers)
+    }
+    with web_client(pacs) as client:
+        response = client.post("/studies", content=body, headers=headers)
     try:
         answer = response.json()
         stored = (answer[0] if isinstance(answer, list) else answer)["00081199"]["Value"]

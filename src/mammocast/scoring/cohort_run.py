@@ -1,41 +1,41 @@
 """Scoring a whole cohort, without repeating the exams that an earlier run has finished."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
+from typing import TypeVar
 
 from mammocast.exams.exam import Archive, Skipped
 from mammocast.exams.results import ExamResult
 from mammocast.files import short_hash
 from mammocast.progress import Progress
-from mammocast.reports import tables
 from mammocast.scoring.cluster import on_cluster
 from mammocast.scoring.jobs import Job, plan_jobs
-from mammocast.scoring.ledger import Ledger
-from mammocast.scoring.output_folder import OutputFolder
 from mammocast.scoring.predictions import Predictions
 from mammocast.scoring.risk_factors import FactorLookup
 from mammocast.scoring.scorer import Scored, Scorer
+from mammocast.scoring.store import ResultStore
 from mammocast.spool import Spool, sorted_on_disk
 
+T = TypeVar("T")
+R = TypeVar("R")
 Runner = Callable[[Iterable[Job]], Iterable[list[Scored]]]
 
 
-def on_this_machine(scorer: Scorer) -> Runner:
+def on_this_machine(score: Callable[[T], R], jobs: Iterable[T]) -> Iterator[R]:
+    """Score a few jobs at a time, and yield their results in order."""
     from mammocast.nn.inference.cores import core_count, in_threads
 
     # Each exam fills four cores with its views. One exam more keeps them busy while another is finishing.
-    return lambda jobs: in_threads("exams", -(-core_count() // 4) + 1, scorer.score, jobs)
+    return in_threads("exams", -(-core_count() // 4) + 1, score, jobs)
 
 
 def score_cohort(
     archive: Archive,
     scorer: Scorer,
     factors_for: FactorLookup,
-    ledger: Ledger,
-    folder: OutputFolder | None,
+    store: ResultStore,
     cluster_device: str | None,
     progress: Progress,
 ) -> tuple[Predictions, Sequence[str]]:
@@ -45,55 +45,54 @@ def score_cohort(
     """
     settings_hash = short_hash(scorer.settings_hash, cluster_device == "cuda")
     jobs = Spool(plan_jobs(archive.exams, factors_for, settings_hash, scorer.uses_priors))
-    runner = (
-        partial(on_cluster, scorer.on, device=cluster_device) if cluster_device else on_this_machine(scorer)
+    runner: Runner = (
+        partial(on_cluster, scorer.on, device=cluster_device)
+        if cluster_device
+        else partial(on_this_machine, scorer.score)
     )
-    scored_now = _score_what_is_due(jobs, scorer, runner, ledger, folder, progress)
+    scored_now = _score_what_is_due(jobs, runner, store, progress)
     keys = Spool(chain.from_iterable(map(_keys_by_exam_id, jobs)))
-    exams = Spool(map(ledger.result, keys))
-    return Predictions(exams, _all_skipped(archive, exams), scorer.cards, (), len(exams) - scored_now), keys
+    exams = Spool(map(store.ledger.result, keys))
+    return Predictions(
+        exams, all_skipped(archive.skipped, exams), scorer.cards, (), len(exams) - scored_now
+    ), keys
 
 
 def _keys_by_exam_id(job: Job) -> list[str]:
     return [item.key for item in sorted(job.items, key=lambda item: item.exam.identity.exam_id)]
 
 
-def _all_skipped(archive: Archive, exams: Sequence[ExamResult]) -> Sequence[Skipped]:
+def all_skipped(by_header: Iterable[Skipped], exams: Sequence[ExamResult]) -> Sequence[Skipped]:
     """List every skipped file once, whether its header or its pixels ruled it out."""
-    files = chain(archive.skipped, (file for exam in exams for file in exam.skipped))
+    files = chain(by_header, (file for exam in exams for file in exam.skipped))
     alike = groupby(sorted_on_disk(files, Skipped.sort_key), Skipped.sort_key)
     return Spool(file for _, same in alike for file in dict.fromkeys(same))
 
 
 def _score_what_is_due(
     jobs: Sequence[Job],
-    scorer: Scorer,
     runner: Runner,
-    ledger: Ledger,
-    folder: OutputFolder | None,
+    store: ResultStore,
     progress: Progress,
 ) -> int:
     """Put the results of unfinished jobs in the ledger, and return how many exams that was."""
 
-    def is_finished(key: str) -> bool:
-        return ledger.has_final(key) and (not folder or folder.has_files(key, scorer.folders))
-
     def with_editions(due: Iterable[Job]) -> Iterator[Job]:
         for job in due:
-            yield Job(tuple(replace(one, edition=ledger.edition(one.exam.identity)) for one in job.items))
+            yield Job(
+                tuple(replace(one, edition=store.ledger.edition(one.exam.identity)) for one in job.items)
+            )
 
     due: Spool[Job] = Spool()
-    with tables.partial_scores(folder.path, scorer.cards) if folder else nullcontext(lambda _: None) as show:
+    with store.partial_scores() as show:
         for job in jobs:
-            if not all(is_finished(item.key) for item in job.items):
+            if not all(store.is_finished(item.key) for item in job.items):
                 due.append(job)
-            elif folder:
+            elif store.folder:
                 for item in job.items:
-                    show(ledger.result(item.key))
+                    show(store.ledger.result(item.key))
         count = sum(len(job.items) for job in due)
         for scored in progress(chain.from_iterable(runner(with_editions(due))), "scoring", count):
-            if folder:
-                folder.put_files(scored.key, scored.files)
-            ledger.put(scored.key, scored.result, scored.is_final, scored.edition)
+            store.save(scored)
             show(scored.result)
     return count

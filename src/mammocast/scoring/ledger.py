@@ -3,10 +3,12 @@
 A result's key is a hash of everything that shaped it, so a changed file or model never finds an old result.
 """
 
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from mammocast.errors import MammocastError
 from mammocast.exams.exam import Identity
@@ -20,6 +22,7 @@ PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, is_final INTEGER, content BLOB);
 CREATE TABLE IF NOT EXISTS editions (exam TEXT PRIMARY KEY, content TEXT);
+CREATE TABLE IF NOT EXISTS remembered (topic TEXT, key TEXT, content TEXT, PRIMARY KEY (topic, key));
 CREATE TEMP TABLE wanted (key TEXT PRIMARY KEY);
 """
 
@@ -49,6 +52,22 @@ class Ledger:
             "SELECT content FROM editions WHERE exam = ?", [_name(exam)]
         ).fetchone()
         return row and row[0]
+
+    def remember(self, topic: str, key: str, content: object) -> None:
+        """Keep anything else that a resumed run needs, as JSON."""
+        with self._connection as change:
+            change.execute(
+                "REPLACE INTO remembered VALUES (?, ?, ?)", (topic, key, json.dumps(content, default=str))
+            )
+
+    def recall(self, topic: str, key: str) -> Any:
+        """What `remember` kept, or None."""
+        query = "SELECT content FROM remembered WHERE topic = ? AND key = ?"
+        return next((json.loads(row[0]) for row in self._connection.execute(query, (topic, key))), None)
+
+    def remembered(self, topic: str) -> Iterator[Any]:
+        query = "SELECT content FROM remembered WHERE topic = ?"
+        return (json.loads(row[0]) for row in self._connection.execute(query, [topic]))
 
     def keep_only(self, keys: Iterable[str]) -> None:
         with self._connection as change:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-TableName = Literal["exam_scores", "image_scores", "findings", "skipped"]
+TableName = Literal["exam_scores", "image_scores", "findings", "further_findings", "skipped"]
 
 _COLUMN_TYPES: dict[type, tuple[str, ...]] = {
     float: (*(column for task in TASKS.values() for column in task.columns), "score", *Box._fields),
@@ -54,7 +54,7 @@ class Predictions:
         """Give one of the result tables as a polars frame, with the columns of the file of that name.
 
         Args:
-            table: "exam_scores", "image_scores", "findings" or "skipped".
+            table: "exam_scores", "image_scores", "findings", "further_findings" or "skipped".
 
         Returns:
             A frame in which ids are text, days are dates, flags are Boolean, and what is missing is null.

@@ -16,6 +16,7 @@ from mammocast.scoring.output_folder import claimed, require_replaceable
 from mammocast.scoring.predictions import Predictions
 from mammocast.scoring.risk_factors import known_risk_factors
 from mammocast.scoring.scorer import Scorer
+from mammocast.scoring.store import ResultStore
 from mammocast.scoring.summaries import RunRecord, write_summaries
 from mammocast.tables.dialect import PLAIN, Dialect
 from mammocast.workflows.models import ModelLike, as_models, chosen_tasks, load_models
@@ -97,7 +98,7 @@ def predict(
         folder = stack.enter_context(claimed(out, paths, archive)) if out else None
         ledger = stack.enter_context(opened_ledger(folder.ledger_path if folder else None))
         predictions, keys = score_cohort(
-            archive, scorer, factors_for, ledger, folder, cluster_device, progress
+            archive, scorer, factors_for, ResultStore(scorer, ledger, folder), cluster_device, progress
         )
         predictions = replace(predictions, warnings=warnings)
         record.end_step("scoring")

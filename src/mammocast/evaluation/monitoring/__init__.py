@@ -1,0 +1,1 @@
+"""Watching a programme's results for drift, month by month, without outcomes."""

@@ -1,0 +1,205 @@
+"""Querying by C-FIND, and retrieving by C-GET or C-MOVE, with the Study Root model."""
+
+import shutil
+import socket
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+from pydicom import Dataset, uid
+from pynetdicom import AE, _config, build_context, build_role, evt
+from pynetdicom.association import Association
+from pynetdicom.dimse_primitives import C_STORE
+from pynetdicom.presentation import PresentationContext
+
+from mammocast.errors import option
+from mammocast.exams.dicom.pixels import DECODABLE_SYNTAXES
+from mammocast.exams.dicom.tags import new_item
+from mammocast.pacs.address import Pacs
+from mammocast.pacs.connection import (
+    MOST_ANSWERS,
+    RETRIEVAL_TIMEOUT_SECONDS,
+    TIMEOUT_SECONDS,
+    Level,
+    OutageError,
+    PacsError,
+    RequestError,
+    Series,
+    instance_path,
+)
+
+# The Study Root models of PS3.4 C.6.2.
+FIND, MOVE, GET = (uid.UID(f"1.2.840.10008.5.1.4.1.2.2.{number}") for number in (1, 2, 3))
+# Statuses of PS3.4 C.4 and B.2.3.
+_SUCCESS, _PENDING, _OUT_OF_RESOURCES, _UNKNOWN_DESTINATION = 0x0000, (0xFF00, 0xFF01), 0xA700, 0xA801
+_MOST_CONTEXTS = 128
+# For a PACS that does not say which classes a series holds.
+_USUAL_CLASSES = (
+    uid.DigitalMammographyXRayImageStorageForPresentation,
+    uid.BreastTomosynthesisImageStorage,
+    uid.DigitalMammographyXRayImageStorageForProcessing,
+    uid.SecondaryCaptureImageStorage,
+    uid.ComputedRadiographyImageStorage,
+    uid.DigitalXRayImageStorageForPresentation,
+    uid.CTImageStorage,
+)
+_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K)
+# A PACS that converts takes the first syntax that it can write, which must not lose detail.
+_SYNTAXES = sorted(DECODABLE_SYNTAXES, key=lambda syntax: syntax in _LOSSY)
+
+
+def associate(pacs: Pacs, contexts: Sequence[PresentationContext], **options: Any) -> Association:
+    """Open an association, or raise `PacsError` with the reason."""
+    caller = AE(pacs.our_ae_title)
+    caller.connection_timeout = caller.acse_timeout = caller.dimse_timeout = TIMEOUT_SECONDS
+    caller.maximum_pdu_size = 0  # no limit, since small pieces make images slow
+    tls = (pacs.tls.for_calling(), pacs.host) if pacs.scheme == "dicoms" else None
+    try:
+        association = caller.associate(
+            pacs.host, pacs.port, [*contexts], pacs.ae_title, tls_args=tls, **options
+        )
+    except OSError as error:
+        raise OutageError(f"the PACS could not be reached ({error})") from None
+    if association.is_rejected:
+        raise OutageError(f"the PACS rejected us; it must know the AE title {pacs.our_ae_title}")
+    if not (association.is_established or association.rejected_contexts):
+        raise OutageError("the PACS could not be reached")
+    return association
+
+
+class DimseConnection:
+    """It holds one association at a time. With `move_port` it retrieves by C-MOVE, and otherwise by C-GET."""
+
+    def __init__(self, pacs: Pacs, move_port: int | None) -> None:
+        self._pacs, self._move_port = pacs, move_port
+        self._querying: Association | None = None
+
+    def find(self, level: Level, **keys: str) -> list[Dataset]:
+        if not (self._querying and self._querying.is_established):
+            self._querying = self._associate([build_context(FIND)], "C-FIND. Ask for it to be allowed.")
+        query = new_item(QueryRetrieveLevel=level, **keys)
+        if not all(value.isascii() for value in keys.values()):
+            query.SpecificCharacterSet = "ISO_IR 192"
+        answers: list[Dataset] = []
+        try:
+            for answer in _answers(self._querying.send_c_find(query, FIND), "query"):
+                answers.append(answer or Dataset())
+                if len(answers) > MOST_ANSWERS:
+                    raise RequestError(f"the PACS has over {MOST_ANSWERS:,} answers to one query")
+        except RuntimeError:  # the association ended before the query was sent
+            raise OutageError("the PACS broke off") from None
+        except RequestError:
+            self._querying.abort()
+            raise
+        return answers
+
+    def retrieve(self, series: Series, folder: Path) -> None:
+        self.close()
+        keys = {"StudyInstanceUID": series.study_uid, "SeriesInstanceUID": series.uid}
+        request = new_item(QueryRetrieveLevel="SERIES", **keys)
+        if not series.is_whole:
+            request = new_item(QueryRetrieveLevel="IMAGE", SOPInstanceUID=[*series.instances], **keys)
+        classes = set(series.instances.values())
+        receiver = _Receiver(series, folder)
+        if self._move_port is None:
+            self._get(request, _USUAL_CLASSES if "" in classes else sorted(classes), receiver)
+        else:
+            self._move(request, _USUAL_CLASSES if "" in classes else sorted(classes), receiver)
+        if receiver.fault:
+            raise receiver.fault
+
+    def close(self) -> None:
+        if self._querying and self._querying.is_established:
+            self._querying.release()
+        self._querying = None
+
+    def _get(self, request: Dataset, classes: Sequence[str], receiver: "_Receiver") -> None:
+        # With a context for each syntax, the PACS can send every image as it has stored it.
+        storage = [build_context(sop_class, syntax) for syntax in _SYNTAXES for sop_class in classes]
+        association = self._associate(
+            [build_context(GET), *storage][:_MOST_CONTEXTS],
+            f"C-GET. Give {option('move_port')} to fetch by C-MOVE.",
+            ext_neg=[build_role(sop_class, scp_role=True) for sop_class in classes],
+            evt_handlers=[(evt.EVT_C_STORE, receiver.store)],
+        )
+        _await_retrieval(association, lambda: association.send_c_get(request, GET), receiver)
+
+    def _move(self, request: Dataset, classes: Sequence[str], receiver: "_Receiver") -> None:
+        association = self._associate([build_context(MOVE)], f"C-MOVE. Leave out {option('move_port')}.")
+        listener, title = AE(self._pacs.our_ae_title), self._pacs.our_ae_title
+        listener.maximum_pdu_size = 0
+        for sop_class in classes:
+            listener.add_supported_context(sop_class, _SYNTAXES)
+        # Listen only at the address from which the PACS was reached.
+        connection: socket.socket = association.dul.socket.socket  # type: ignore[assignment, union-attr]
+        address = connection.getsockname()[0], self._move_port or 0
+        tls = self._pacs.tls.for_listening() if self._pacs.scheme == "dicoms" else None
+        try:
+            listener.start_server(address, False, tls, [(evt.EVT_C_STORE, receiver.store)])
+        except OSError as error:
+            association.release()
+            raise PacsError(f"{option('move_port')} {self._move_port} cannot be opened ({error}).") from None
+        try:
+            _await_retrieval(association, lambda: association.send_c_move(request, title, MOVE), receiver)
+        finally:
+            listener.shutdown()
+
+    def _associate(self, contexts: list[PresentationContext], service: str, **options: Any) -> Association:
+        """The first context is the service's, without which the association is of no use."""
+        association = associate(self._pacs, contexts, **options)
+        if all(one.abstract_syntax != contexts[0].abstract_syntax for one in association.accepted_contexts):
+            association.abort()
+            raise PacsError(f"The PACS does not offer {service}")
+        return association
+
+
+class _Receiver:
+    """Writes only the instances that were asked for. `fault` is what kept one from being written."""
+
+    def __init__(self, series: Series, folder: Path) -> None:
+        self._series, self._folder = series, folder
+        self.fault: OSError | None = None
+
+    def store(self, event: evt.Event) -> int:
+        instance = str(cast(C_STORE, event.request).AffectedSOPInstanceUID)
+        if instance not in self._series.instances:
+            return _SUCCESS
+        path = instance_path(self._folder, self._series, instance)
+        try:
+            if _config.STORE_RECV_CHUNKED_DATASET:  # the service's listener sets this for its whole process
+                shutil.copyfile(event.dataset_path, path)
+            else:
+                path.write_bytes(event.encoded_dataset())
+        except OSError as error:
+            self.fault = error
+            return _OUT_OF_RESOURCES
+        return _SUCCESS
+
+
+Responses = Iterable[tuple[Dataset, Dataset | None]]
+
+
+def _await_retrieval(association: Association, send: Callable[[], Responses], receiver: _Receiver) -> None:
+    association.dimse_timeout = association.network_timeout = RETRIEVAL_TIMEOUT_SECONDS
+    try:
+        list(_answers(send(), "retrieval"))
+    except RuntimeError:
+        raise OutageError("the PACS broke off") from None
+    except RequestError:
+        if not receiver.fault:  # our own full disk is not the PACS's failure
+            raise
+    finally:
+        association.release()
+
+
+def _answers(responses: Responses, request: str) -> Iterator[Dataset | None]:
+    """The identifiers of the pending responses. Anything but success at the end is raised."""
+    for response, identifier in responses:
+        if (status := response.get("Status")) is None:
+            raise OutageError("the PACS broke off")
+        if status in _PENDING:
+            yield identifier
+        elif status == _UNKNOWN_DESTINATION:
+            raise PacsError(f"The PACS does not know where to send images for our {option('ae_title')}.")
+        elif status != _SUCCESS:
+            raise RequestError(f"the PACS answered the {request} with status {status:04X}")

@@ -1,0 +1,1 @@
+"""The drift report: its page, its charts and its tables."""

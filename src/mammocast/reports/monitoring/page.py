@@ -1,0 +1,80 @@
+"""The drift report as one page that needs no other file."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from mammocast.evaluation.monitoring.drift import EVERYONE, FALSE_ALERTS_A_YEAR, Drift, Point
+from mammocast.reports.monitoring import charts
+from mammocast.reports.pages import environment
+
+
+class Shift(NamedTuple):
+    """One group's alerts: their months, and the latest alert of each measure."""
+
+    group: str
+    months: list[str]
+    latest: list[Point]
+    causes: list[str]
+
+
+def drift_page(drift: Drift, home: str = "") -> str:
+    """`home` is the address of a page to go back to."""
+    seen = sorted({point.month for point in drift.points})
+    months = (
+        [*map(str, np.arange(seen[0], np.datetime64(seen[-1]) + 1, dtype="datetime64[M]"))] if seen else []
+    )
+    series: dict[str, dict[str, list[Point]]] = defaultdict(lambda: defaultdict(list))
+    for point in drift.points:
+        series[point.group][point.measure].append(point)
+    alerted = {alert.group for alert in drift.alerts}
+    charts_of = {
+        group: [
+            charts.control_chart(measure, series[group][measure.name], months)
+            for measure in drift.measures
+            if measure.name in series[group]
+        ]
+        for group in sorted(series, key=lambda group: (group not in alerted, group != EVERYONE, group))
+    }
+    return (
+        environment()
+        .get_template("monitoring/report.html")
+        .render(
+            cards=(),
+            home=home,
+            drift=drift,
+            months=months,
+            measures={measure.name: measure for measure in drift.measures},
+            shifts=_shifts(drift),
+            charts_of=charts_of,
+            layout=charts,
+            has_comparisons=any(point.baseline is not None for point in drift.points),
+            false_alerts=FALSE_ALERTS_A_YEAR,
+        )
+    )
+
+
+def _shifts(drift: Drift) -> list[Shift]:
+    """Stations come first, since they say best where to look."""
+    tails = {measure.name for measure in drift.measures if measure.level not in (None, 0.5)}
+    by_group: dict[str, list[Point]] = defaultdict(list)
+    for alert in drift.alerts:
+        by_group[alert.group].append(alert)
+    return [
+        Shift(
+            group,
+            months=sorted({alert.month for alert in alerts}),
+            latest=_headlines(alerts, tails),
+            causes=[*dict.fromkeys(alert.coincides_with for alert in alerts if alert.coincides_with)],
+        )
+        for group, alerts in sorted(
+            by_group.items(), key=lambda pair: (not pair[0].startswith("station="), pair[0])
+        )
+    ]
+
+
+def _headlines(alerts: list[Point], tails: set[str]) -> list[Point]:
+    """The latest alert of each measure. Outer percentiles are named only if nothing else shifted."""
+    latest = {alert.measure: alert for alert in alerts}.values()
+    return [alert for alert in latest if alert.measure not in tails] or [*latest]
