@@ -5,6 +5,7 @@ from mammocast.exams.exam import Kind, Skipped
 from tests.support.dicom import breast, code, described, item, mammogram, save
 
 SECONDARY_CAPTURE = {"SOPClassUID": uid.SecondaryCaptureImageStorage}
+DX = {"SOPClassUID": uid.DigitalXRayImageStorageForPresentation, "Modality": "DX"}
 NO_VIEW = {"ViewPosition": None}
 NO_SIDE = {"ImageLaterality": None}
 
@@ -39,7 +40,14 @@ SKIPPED = {
     "implant displaced": ({"SeriesDescription": "L MLOID"}, "implant"),
     "contrast": ({"ImageType": ["DERIVED", "PRIMARY", "POST_CONTRAST", "SUBTRACTION"]}, "contrast"),
     "projections": ({"ImageType": ["ORIGINAL", "PRIMARY", "TOMO_PROJ"]}, "projections"),
-    "lone slice": ({"ImageType": ["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "NONE"]}, "one slice"),
+    "low energy": ({"ImageType": ["DERIVED", "PRIMARY", "", "", "LOW_ENERGY"]}, "contrast"),
+    "contrast agent": ({"ContrastBolusAgent": "Iohexol"}, "contrast"),
+    "raw radiograph": ({**DX, "SOPClassUID": uid.DigitalXRayImageStorageForProcessing}, "For Processing"),
+    "chest radiograph": ({**DX, **NO_VIEW, "BodyPartExamined": "CHEST"}, "modality DX"),
+    "knee radiograph": ({**DX, "ViewPosition": "AP"}, "modality DX"),
+    "lateral breast radiograph": ({**DX, "ViewPosition": "ML", "BodyPartExamined": "BREAST"}, "view ML"),
+    "chest CT": ({"SOPClassUID": uid.CTImageStorage, "Modality": "CT", **NO_VIEW}, "modality CT"),
+    "bare header without a view": ({"Modality": None, **NO_VIEW}, "state it in an image table"),
     "no study": ({"StudyInstanceUID": None}, "StudyInstanceUID"),
     "no pixels": ({"PixelData": None}, "damaged"),
     "absurd size": ({"Rows": 60_000, "Columns": 60_000}, "limits"),
@@ -72,6 +80,14 @@ def test_side_and_view(tmp_path, tags, label):
 
 KINDS = {
     "derived is not synthetic": ({"ImageType": ["DERIVED", "PRIMARY"]}, Kind.DIGITAL),
+    "computed radiography": (
+        {"SOPClassUID": uid.ComputedRadiographyImageStorage, "Modality": "CR"},
+        Kind.DIGITAL,
+    ),
+    "digital radiography": ({**DX, "BodyPartExamined": "BREAST"}, Kind.DIGITAL),
+    "mammography class with modality CR": ({"Modality": "CR"}, Kind.DIGITAL),
+    "no modality": ({**DX, "Modality": None}, Kind.DIGITAL),
+    "no contrast agent": ({"ContrastBolusAgent": "NONE"}, Kind.DIGITAL),
     "generated": ({"ImageType": ["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "GENERATED_2D"]}, Kind.SYNTHETIC),
     "C-View": ({"SeriesDescription": "L MLO C-View"}, Kind.SYNTHETIC),
     "one-frame volume": (
@@ -113,3 +129,4 @@ def test_a_file_cut_anywhere_is_damaged(tmp_path):
         result = described(tmp_path / "cut.dcm")
         assert isinstance(result, Skipped)
         assert result.is_damaged, (length, result.reason)
+        assert "Error" not in result.reason

@@ -97,8 +97,8 @@ def test_film_is_refused(score, tmp_path):
 )
 def test_only_full_range_16_bit_pictures_are_taken(score, tmp_path, convert, refusal):
     lines = ["patient_id,exam_id,laterality,view,file_path"]
-    for side, view in FOUR_VIEWS:
-        PIL.Image.fromarray(convert(breast(0, view))).save(tmp_path / f"{side}{view}.png")
+    for seed, (side, view) in enumerate(FOUR_VIEWS):
+        PIL.Image.fromarray(convert(breast(seed, view))).save(tmp_path / f"{side}{view}.png")
         lines.append(f"1,1,{side},{view},{side}{view}.png")
     (tmp_path / "images.csv").write_text("\n".join(lines))
     result = score(tmp_path / "images.csv")

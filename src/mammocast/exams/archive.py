@@ -1,71 +1,138 @@
-"""From what a user points at to exams, by headers alone."""
+"""From what a user points at to exams."""
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, groupby
 from operator import itemgetter
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
+
+from pydicom import Dataset
 
 from mammocast.errors import MammocastError
 from mammocast.exams.codes import FileCode
 from mammocast.exams.exam import Archive, Image, Skipped
 from mammocast.exams.grouping import group_exams
+from mammocast.exams.in_memory import ArrayImage, describe_in_memory
 from mammocast.exams.reading import describe
 from mammocast.exams.source import Source, find_sources
 from mammocast.notes import Note
 from mammocast.progress import Progress, silent
 from mammocast.spool import Spool, sorted_on_disk
 from mammocast.tables.dialect import PLAIN, Dialect
+from mammocast.tables.source import TableSource, is_frame, path_of
 from mammocast.tables.suffixes import is_table_file
 
 if TYPE_CHECKING:
     from mammocast.exams.image_table import ImageRow
 
-Inputs = str | Path | Iterable[str | Path]
+Input = TableSource | Dataset | ArrayImage
+Inputs = Input | Iterable[Input]
 
 # Starting the processes takes about as long as reading this many headers.
 _FILES_FOR_PROCESSES = 1500
 _FILES_A_TASK = 200
 
 
-def as_paths(inputs: Inputs) -> list[Path]:
-    paths = [Path(one) for one in ([inputs] if isinstance(inputs, str | Path) else inputs)]
-    for path in paths:
-        if not path.exists():
+def as_inputs(inputs: Inputs) -> list[Input]:
+    """List the inputs, whether one or many were given. Each path becomes a `Path` that exists."""
+    is_single = isinstance(inputs, str | PathLike | Dataset) or is_frame(inputs) or hasattr(inputs, "shape")
+    listed: list[Input] = []
+    for given in inputs if isinstance(inputs, Iterable) and not is_single else [inputs]:
+        if (path := path_of(given)) and not path.exists():
             raise MammocastError(f"{path} does not exist. Check the path.")
+        if not (path or isinstance(given, Dataset | ArrayImage) or is_frame(given)):
+            raise MammocastError(
+                f"An input of the type {type(given).__name__} cannot be read. Give paths, data frames, "
+                "pydicom data sets, or arrays as mammocast.ArrayImage, with their patient, side and view."
+            )
+        listed.append(path or cast(Input, given))
+    return listed
+
+
+def paths_among(inputs: Iterable[Input]) -> list[Path]:
+    return [path for given in inputs if (path := path_of(given))]
+
+
+def as_paths(inputs: Inputs) -> list[Path]:
+    """For callers that take only files and folders."""
+    listed = as_inputs(inputs)
+    if len(paths := paths_among(listed)) < len(listed):
+        raise MammocastError("Only the paths of files and folders can be given here.")
     return paths
 
 
 def inspect(
     inputs: Inputs, *, exclude: Path | None = None, dialect: Dialect = PLAIN, progress: Progress = silent
 ) -> Archive:
-    """Group DICOM files, folders, zips and image tables into exams. No pixels are read."""
-    paths = as_paths(inputs)
+    """Find the exams among the inputs, and the files that would be skipped, without scoring anything.
+
+    Pixels are read only to tell a copy from a repeat, so what is wrong with a picture shows in `predict`.
+
+    Args:
+        inputs: DICOM files, folders, zips, image tables as files or data frames, pydicom data sets and
+            `ArrayImage`s, alone or in a list.
+        exclude: A folder whose files are not read, such as the one that results go to.
+        dialect: Your tables' column names and order of dates.
+        progress: A function that wraps each long loop, to show its progress.
+
+    Returns:
+        The exams, in order of patient id and exam id, and every skipped file with its reason.
+
+    Example:
+        ```python
+        for exam in mammocast.inspect("export/").exams:
+            print(exam.identity.patient_id, [image.label for image in exam.images])
+        ```
+    """
+    listed = as_inputs(inputs)
+    paths, frames = paths_among(listed), [cast(TableSource, given) for given in listed if is_frame(given)]
     tables = {path.resolve(): path for path in paths if is_table_file(path)}
-    files, skipped = _table_rows([*tables.values()], len(paths), dialect) if tables else (Spool(), [])
+    files, skipped = _table_rows([*tables.values(), *frames], len(listed), dialect)
     loose = find_sources([path for path in paths if path.resolve() not in tables], exclude)
     # A file that a table describes is not read again from its folder.
     taken = chain(map(str, tables), (row.source.real_path for row in files))  # type: ignore[union-attr]
     files.extend(_each_once(loose, taken))
-    return group_exams(chain(skipped, progress(_described(files), "reading headers", len(files))))
+    in_memory = [
+        describe_in_memory(given, position)
+        for position, given in enumerate(listed)
+        if isinstance(given, Dataset | ArrayImage)
+    ]
+    described = progress(_described(files), "reading headers", len(files))
+    archive = group_exams(chain(skipped, in_memory, described))
+    # Records on disk would not keep the content of images in memory alive.
+    return Archive(tuple(archive.exams), tuple(archive.skipped)) if in_memory else archive
+
+
+def exams_of_rows(rows: "Sequence[ImageRow]", progress: Progress = silent) -> Archive:
+    """The exams of an image table that has been read already."""
+    files = Spool(map(_with_absolute_path, rows))
+    return group_exams(progress(_described(files), "reading headers", len(files)))
+
+
+def _with_absolute_path(row: "ImageRow") -> "ImageRow":
+    return replace(row, source=replace(row.source, path=row.source.path.absolute()))
 
 
 def _table_rows(
-    tables: Sequence[Path], input_count: int, dialect: Dialect
+    tables: Sequence[TableSource], input_count: int, dialect: Dialect
 ) -> "tuple[Spool[ImageRow | Source], list[Skipped]]":
-    from mammocast.exams.image_table import read_image_table
-    from mammocast.tables.table import OtherTableError
-
     rows: Spool[ImageRow | Source] = Spool()
+    if not tables:
+        return rows, []
+    from mammocast.exams.image_table import read_image_table  # it imports polars
+    from mammocast.tables.errors import OtherTableError
+
     others = {}
     for table in tables:
         try:
-            for row in read_image_table(table, dialect).rows:
-                rows.append(replace(row, source=replace(row.source, path=row.source.path.absolute())))
+            rows.extend(map(_with_absolute_path, read_image_table(table, dialect).rows))
         except OtherTableError as error:
-            others[table] = error
+            if not (path := path_of(table)):
+                raise
+            others[path] = error
     # A shell's * brings notes and other tables along. They stop the run only if there is nothing else.
     if len(others) == input_count:
         raise next(iter(others.values()))

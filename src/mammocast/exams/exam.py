@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from mammocast.exams.codes import FileCode
-from mammocast.exams.source import Source
+from mammocast.exams.source import NEVER_STORED, Source
 from mammocast.notes import Note
 
 # `mammocast phantom` marks its files with this private block, which no real exam has.
@@ -48,10 +48,6 @@ def missing_views(labels: Container[str]) -> list[str]:
     return [label for label in STANDARD_LABELS if label not in labels]
 
 
-# pydantic, which writes results, leaves out the fields that have this metadata.
-NEVER_STORED = {"exclude": True}
-
-
 @dataclass(frozen=True, slots=True)
 class Identity:
     """Which patient and which exam a file belongs to.
@@ -68,9 +64,10 @@ class Identity:
             has several.
         has_shared_patient_id: Whether several women have this patient id, so that nothing may be looked up
             by the id alone.
-        birth_date: Used to tell women apart. Results never hold it, nor the two fields that follow.
+        birth_date: Used to tell women apart. Results never hold it, nor the fields that follow.
         sex: "F", "M" or empty.
         name_digest: A checksum of the patient's name.
+        study_time: The header's StudyTime.
     """
 
     patient_id: str
@@ -84,6 +81,12 @@ class Identity:
     birth_date: date | None = field(default=None, repr=False, compare=False, metadata=NEVER_STORED)
     sex: str = field(default="", repr=False, compare=False, metadata=NEVER_STORED)
     name_digest: str = field(default="", repr=False, compare=False, metadata=NEVER_STORED)
+    study_time: str = field(default="", repr=False, compare=False, metadata=NEVER_STORED)
+
+    @property
+    def has_own_patient_id(self) -> bool:
+        """Whether the patient id finds this woman's other exams, and nobody else's."""
+        return bool(self.patient_id) and not self.has_shared_patient_id
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,11 +126,39 @@ class Slice(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class SlicePlace:
+    """What the header of a file that may be a slice says of its volume.
+
+    Attributes:
+        series_uid: Its series.
+        geometry: Values that all slices of a volume share, and that a synthetic image in the series does not.
+        acquisition: Values that may differ between two volumes in one series.
+        position_mm: Its position along the normal of its plane.
+        location_mm: Its SliceLocation.
+        number: Its InstanceNumber.
+        breast_thickness_mm: The thickness of the compressed breast.
+        is_declared: Whether the header says outright that it is a slice.
+        has_volume_tags: Whether it has tags that 2D exposures usually lack.
+    """
+
+    series_uid: str
+    geometry: tuple[str | float | None, ...]
+    acquisition: tuple[str, ...]
+    position_mm: float | None
+    location_mm: float | None
+    number: float | None
+    breast_thickness_mm: float | None
+    is_declared: bool
+    has_volume_tags: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Image:
     """One CC or MLO view of one breast, as far as its header tells. It holds no pixels.
 
     `pixel_spacing_mm` is the side of a pixel, if it is known. A volume that is stored as one file a slice
-    lists its files in `slices`, in order of position, and its frames are numbered in that order.
+    lists its files in `slices`, in order of position, and its frames are numbered in that order. Until
+    grouping has assembled them, each file that may be a slice is an image with a `place`.
     """
 
     source: Source
@@ -152,6 +183,7 @@ class Image:
     notes: tuple[Note, ...] = ()
     pixel_spacing_mm: float | None = None
     slices: tuple[Slice, ...] = ()
+    place: SlicePlace | None = field(default=None, repr=False, compare=False, metadata=NEVER_STORED)
 
     @property
     def label(self) -> str:
@@ -169,28 +201,35 @@ class Image:
 
 @dataclass(frozen=True, slots=True)
 class Skipped:
-    """A file that is not scored. A mammogram keeps its exam and side where they could be read."""
+    """A file that is not scored. A mammogram keeps its exam, side and view where they could be read."""
 
     source: Source
     reason: Note
     identity: Identity | None = None
     laterality: Laterality | None = None
+    view: View | None = None
+
+    @property
+    def label(self) -> str:
+        """Such as "L CC". Empty if the side or the view is not known."""
+        return f"{self.laterality} {self.view}" if self.laterality and self.view else ""
 
     @property
     def is_damaged(self) -> bool:
-        return self.reason.code == FileCode.DAMAGED
+        """Whether the file could not be read, which another run may find mended."""
+        return self.reason.code in (FileCode.DAMAGED, FileCode.CHANGED)
 
     def sort_key(self) -> tuple[str, str]:
         return self.source.name, self.reason
 
     @classmethod
     def from_image(cls, image: Image, reason: Note) -> "Skipped":
-        return cls(image.source, reason, image.identity, image.laterality)
+        return cls(image.source, reason, image.identity, image.laterality, image.view)
 
     @classmethod
     def files_of(cls, image: Image, reason: Note) -> list["Skipped"]:
         """One entry for each file that the image is stored in."""
-        return [cls(source, reason, image.identity, image.laterality) for source in image.sources]
+        return [cls(source, reason, image.identity, image.laterality, image.view) for source in image.sources]
 
 
 def commonest_reasons(skipped: Iterable[Skipped]) -> str:
@@ -201,13 +240,17 @@ def commonest_reasons(skipped: Iterable[Skipped]) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Exam:
-    """One study of one patient. `images` are ordered by side, view, exposure time and UID."""
+    """One woman's images of one visit. `images` are ordered by side, view, exposure time and UID."""
 
     identity: Identity
     images: tuple[Image, ...]
     skipped: tuple[Skipped, ...] = ()
-    # A damaged file with no readable identity lies beside this exam's files and may be one of them.
-    beside_unreadable_file: bool = False
+    # Damaged files with no readable identity that lie beside this exam's files, and may be among them.
+    unreadable_beside: tuple[Skipped, ...] = ()
+
+    @property
+    def beside_unreadable_file(self) -> bool:
+        return bool(self.unreadable_beside)
 
     def best_images_first(self) -> list[Image]:
         """As risk prefers them: 2D exposures, then synthetic 2D, then volumes; of each, the latest."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Generic, NamedTuple, TypeVar
 
 from mammocast.cohort.outcome_columns import DAYS_PER_YEAR
+from mammocast.exams.evidence import may_be_one_woman
 from mammocast.exams.exam import Identity
 from mammocast.risk.settings import OLDEST_PRIOR_YEARS
 
@@ -18,12 +19,12 @@ class Prior(NamedTuple, Generic[T]):
 
 def priors_among(exam: Identity, others: Iterable[tuple[Identity, T]], limit: int) -> list[Prior[T]]:
     """The latest first, and one for each age in rounded years. Nothing under half a year old is a prior."""
-    if not (exam.patient_id and (day := exam.exam_date)):
+    if not (exam.has_own_patient_id and (day := exam.exam_date)):
         return []
     dated = [
         ((day - other.exam_date).days, other, content)
         for other, content in others
-        if other.patient_id == exam.patient_id and other.exam_date
+        if other.patient_id == exam.patient_id and other.exam_date and may_be_one_woman([exam, other])
     ]
     priors: dict[int, Prior[T]] = {}
     for days, other, content in sorted(dated, key=lambda one: (one[0], one[1].exam_id)):
@@ -43,6 +44,6 @@ class History(Generic[T]):
         """Remember the exam, and return its priors."""
         self._exams = [one for one in self._exams if one[0].patient_id == exam.patient_id]
         priors = priors_among(exam, self._exams, self._limit)
-        if self._limit and exam.patient_id:
+        if self._limit and exam.has_own_patient_id:
             self._exams.append((exam, content))
         return priors

@@ -1,16 +1,20 @@
 """Scoring one exam with any number of models. Each image is decoded once."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from mammocast.cohort.risk_factors import RiskFactors
 from mammocast.exams.codes import ExamCode
+from mammocast.exams.consistency import Likeness, contradiction, originals_of_copies
+from mammocast.exams.copies import copy_of
 from mammocast.exams.errors import UnusableImageError
 from mammocast.exams.exam import STANDARD_LABELS, Exam, Identity, Image, Skipped
+from mammocast.exams.omissions import omission_notes
 from mammocast.exams.pixels.mammogram import Mammogram, load_mammogram
-from mammocast.exams.results import Assessment, Equipment, ExamResult, ImageResult
-from mammocast.models.codes import RefusalCode
+from mammocast.exams.results import Assessment, Equipment, ExamResult, ImageResult, model_notes
+from mammocast.models.codes import ModelCode, RefusalCode
 from mammocast.models.interface import Model, PreparedExam
 from mammocast.models.selection import Selection
 from mammocast.nn.inference.cores import core_count, in_threads
@@ -22,6 +26,17 @@ Observer = Callable[[Mammogram, ImageResult], None]
 Histories = Sequence[list[tuple[Identity, Any]]]
 
 _NOT_USED = Note(RefusalCode.NOT_USED, "no model used it")
+_SHARED_PATIENT_ID = Note(
+    ExamCode.SHARED_PATIENT_ID,
+    "its patient id seems to be shared by several women, so no earlier exam or table row is found by it",
+)
+
+
+class _Decoded(NamedTuple):
+    """What is kept of an image once its pixels are gone. `notes` say what was mended in it."""
+
+    likeness: Likeness
+    notes: tuple[Note, ...]
 
 
 def score_exam(
@@ -35,64 +50,106 @@ def score_exam(
         Selection[Any](model.refusal, one_image_a_view=model.takes_one_image_a_view) for model in models
     ]
 
+    exposures = Counter((image.label, image.kind) for image in exam.images if image.frames == 1)
+    decoded: dict[Image, _Decoded | Note] = {}
+
     def prepare_view(label: str) -> None:
         for image in exam.best_images_first():
-            if image.label == label:
-                _prepare_image(image, models, selections, observer)
+            is_repeated = exposures[image.label, image.kind] > 1
+            if image.label == label and (
+                found := _prepare_image(image, is_repeated, models, selections, observer)
+            ):
+                decoded[image] = found
 
     # Two threads at least, so that one reads from the disk while the other computes.
     list(in_threads("views", max(core_count(), 2), prepare_view, STANDARD_LABELS))
+    pictures = [found for image in exam.images if isinstance(found := decoded.get(image), _Decoded)]
+    _withdraw_doubtful_images(exam, [picture.likeness for picture in pictures], selections)
 
     assessments = []
     for model, selection, earlier in zip(models, selections, histories or [[] for _ in models], strict=True):
         prepared = {image: selection.prepared[image] for image in exam.images if image in selection.prepared}
         assessments.append(model.finish(PreparedExam(exam, prepared, selection.refused, factors, earlier)))
-    return _combined(exam, assessments, selections)
+    return _combined(exam, assessments, selections, decoded)
 
 
 def _prepare_image(
     image: Image,
+    is_repeated: bool,
     models: Sequence[Model[Any]],
     selections: Sequence[Selection[Any]],
     observer: Observer | None,
-) -> None:
+) -> _Decoded | Note | None:
+    """Decode the image and hand it to the models that take it. Returns the reason if it is unusable."""
     takers = [pair for pair in zip(models, selections, strict=True) if pair[1].accepts(image)]
-    if not takers:
-        return
+    # A spare exposure is decoded too, since it may show that the one in use is of the other breast.
+    if not takers and not (is_repeated and any(model.refusal(image) is None for model in models)):
+        return None
     try:
         mammogram = load_mammogram(image)
     except UnusableImageError as error:
         for _, selection in takers:
             selection.refused[image] = error.reason
-        return
+        return error.reason if takers else None
     for model, selection in takers:
         selection.add(image, partial(model.prepare, mammogram))
-    if observer:
+    if observer and takers:
         scored = selections[0].prepared.get(image)
         observer(mammogram, scored if isinstance(scored, ImageResult) else ImageResult(image))
+    return _Decoded(Likeness.of(mammogram), mammogram.notes)
+
+
+def _withdraw_doubtful_images(
+    exam: Exam, likenesses: Sequence[Likeness], selections: Sequence[Selection[Any]]
+) -> None:
+    """Take back all images if they contradict their labels, and otherwise those that are copies."""
+    reason, originals = contradiction(likenesses, exam), originals_of_copies(likenesses)
+    for selection in selections:
+        for image in list(selection.prepared):
+            original = originals.get(image)
+            if why := reason or (original in selection.prepared and original and copy_of(original)):
+                selection.refused[image] = why
+                del selection.prepared[image]
 
 
 def _combined(
-    exam: Exam, assessments: Sequence[Assessment], selections: Sequence[Selection[Any]]
+    exam: Exam,
+    assessments: Sequence[Assessment],
+    selections: Sequence[Selection[Any]],
+    decoded: Mapping[Image, _Decoded | Note],
 ) -> ExamResult:
     # Only the first model's scores and findings are shown with the images, so that models are never mixed.
     used = {result.image: ImageResult(result.image) for one in assessments for result in one.images}
     used |= {result.image: result for result in assessments[0].images} if assessments else {}
 
-    def unused(image: Image) -> Skipped:
+    def unused(image: Image) -> list[Skipped]:
         pairs = zip(assessments, selections, strict=True)
         reasons = _distinct(selection.refused.get(image, one.gap) for one, selection in pairs) or (_NOT_USED,)
-        return Skipped.from_image(image, Note(reasons[0].code, "; ".join(reasons)))
+        return Skipped.files_of(image, Note(reasons[0].code, "; ".join(reasons)))
 
     notes: list[Note | None] = [note for image in exam.images for note in image.notes]
     if any(image.is_phantom for image in exam.images):
         notes.append(Note(ExamCode.PHANTOM, "phantom exam"))
-    notes += [note for one in assessments for note in (one.gap, *one.notes)]
+    unusable, mended = [], []
+    for image in exam.images:
+        if isinstance(found := decoded.get(image), Note):
+            unusable.append(Skipped.from_image(image, found))
+        elif found and image in used:
+            mended += found.notes
+    # Gaps in detection come first, and then the files that explain them. Each note is kept once.
+    of_models = list(model_notes(assessments))
+    notes += [note for note in of_models if note.code in (ModelCode.NO_DETECTION_SCORE, ModelCode.ONE_BREAST)]
+    notes += [*omission_notes(exam, assessments, unusable), *of_models, *mended]
+    if exam.identity.has_shared_patient_id:
+        notes.append(_SHARED_PATIENT_ID)
     return ExamResult(
         identity=exam.identity,
         assessments=tuple(assessments),
         images=tuple(used[image] for image in exam.images if image in used),
-        skipped=(*exam.skipped, *(unused(image) for image in exam.images if image not in used)),
+        skipped=(
+            *exam.skipped,
+            *(file for image in exam.images if image not in used for file in unused(image)),
+        ),
         notes=_distinct(notes),
         equipment=Equipment.of(exam.images),
     )

@@ -1,4 +1,4 @@
-"""Splitting a cohort into pieces that can be scored apart, each named by all that shapes its results."""
+"""Splitting a cohort into independent jobs. Each exam's key hashes all that shapes its result."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +19,7 @@ _LIBRARIES = ("torch", "torchvision", "timm", "numba", "numpy", "scipy", "pillow
 
 @dataclass(frozen=True)
 class Item:
-    """`edition` is what was last said of the exam in DICOM."""
+    """An exam to score. `edition` describes its last DICOM results, which the new ones will replace."""
 
     key: str
     exam: Exam
@@ -36,17 +36,18 @@ class Job(NamedTuple):
 def plan_jobs(
     exams: Iterable[Exam], factors_for: Callable[[Identity], RiskFactors | None], settings: str, priors: bool
 ) -> Iterator[Job]:
-    """`exams` come patient by patient."""
+    """Make a job of each exam, or with `priors` of each woman. `exams` must be in order of patient."""
 
     def together(exam: Exam) -> tuple[str, str]:
         who = exam.identity
-        return who.patient_id, "" if priors and who.patient_id else who.exam_id
+        return who.patient_id, "" if priors and who.has_own_patient_id else who.exam_id
 
     for _, group in groupby(exams, together):
         hers, key, items = list(group), settings, []
         for at in in_time_order([exam.identity for exam in hers]):
             exam, factors = hers[at], factors_for(hers[at].identity)
-            key = short_hash(key, exam, factors, [_stamp(image.source.path) for image in exam.images])
+            stamps = [_stamp(source.path) for image in exam.images for source in image.sources]
+            key = short_hash(key, exam, factors, stamps)
             items.append(Item(key, exam, factors))
         yield Job(tuple(items))
 
@@ -67,7 +68,7 @@ def library_versions() -> dict[str, str]:
 
 @cache
 def code_hash() -> str:
-    """Of the package's source, which changes more often than its version."""
+    """Hash of the package's source, which changes more often than its version."""
     package, digest = Path(__file__).parents[1], hashlib.sha256()
     for path in sorted(path for path in package.rglob("*") if path.suffix in (".py", ".html", ".css", ".js")):
         digest.update(path.read_bytes().replace(b"\r\n", b"\n"))

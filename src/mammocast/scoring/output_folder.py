@@ -9,10 +9,12 @@ from pathlib import Path
 
 from mammocast.errors import MammocastError
 from mammocast.exams.exam import Archive
+from mammocast.exams.grouping import ids_of
 from mammocast.exams.result_files import (
     DICOM_FOLDER,
     EXAM_SCORES,
     FINDINGS,
+    FURTHER_FINDINGS,
     IMAGE_SCORES,
     INDEX_PAGE,
     PAGES_FOLDER,
@@ -30,7 +32,7 @@ _CLAIM = f"{_PROGRESS}/inputs.json"
 # Those that are replaced together when a run finishes.
 _SUMMARIES = (
     *(RUN_RECORD, EXAM_SCORES, IMAGE_SCORES, FINDINGS, SKIPPED, VECTORS),
-    *(RISK_EXPLANATIONS, INDEX_PAGE),
+    *(FURTHER_FINDINGS, RISK_EXPLANATIONS, INDEX_PAGE),
 )
 _EXAM_FOLDERS = (PAGES_FOLDER, DICOM_FOLDER)
 # An exam's folder or page, or a draft of one. Whatever else a user put there stays.
@@ -51,9 +53,8 @@ def require_replaceable(out: Path, inputs: Sequence[Path], archive: Archive) -> 
         earlier_inputs = [Path(path) for path in json.loads(record.read_bytes())["inputs"]]
         scores = out / EXAM_SCORES
         earlier_exams = read_csv_columns(scores, ("patient_id", "exam_id")) if scores.exists() else ()
-        exams: Iterator[tuple[str, ...]] = (
-            (exam.identity.patient_id, exam.identity.exam_id) for exam in archive.exams
-        )
+        known = ((exam.identity.patient_id, name) for exam in archive.exams for name in ids_of(exam.identity))
+        exams: Iterator[tuple[str, ...]] = sorted_on_disk(known, tuple)
         loses_none = all(exam in exams for exam in sorted_on_disk(earlier_exams, tuple))  # both in order
     except (OSError, ValueError, KeyError, TypeError):
         raise MammocastError(

@@ -2,36 +2,34 @@
 
 import re
 from contextlib import suppress
-from typing import BinaryIO
 
 from pydicom import Dataset, uid
 
 from mammocast.exams.codes import ExamCode, FileCode
+from mammocast.exams.dicom.identity import read_identity
 from mammocast.exams.dicom.kind import (
     claims_mammography,
-    may_be_scanned_film,
+    may_be_mammogram,
     read_kind,
     require_screening_image,
     sop_class,
 )
 from mammocast.exams.dicom.pixels import require_decodable
+from mammocast.exams.dicom.slices import read_slice_place
 from mammocast.exams.dicom.tags import (
-    day_of,
     frame_count,
     frame_scopes,
     number,
-    read_header,
     text,
     texts,
     transfer_syntax,
 )
-from mammocast.exams.dicom.view import read_laterality, read_view
+from mammocast.exams.dicom.view import USUAL_ORIENTATIONS, read_laterality, read_view
 from mammocast.exams.errors import DamagedImageError, UnusableImageError
 from mammocast.exams.exam import (
     PHANTOM_CREATOR,
     PHANTOM_GROUP,
     RESULTS_DEVICE,
-    Identity,
     Image,
     Kind,
     Laterality,
@@ -42,52 +40,46 @@ from mammocast.exams.source import Source
 from mammocast.notes import Note
 
 _LOSSY_SYNTAXES = {uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless}
-_USUAL_ORIENTATIONS: dict[tuple[str, ...], Laterality] = {
-    ("A", "R"): Laterality.LEFT,
-    ("A", "FR"): Laterality.LEFT,
-    ("P", "L"): Laterality.RIGHT,
-    ("P", "FL"): Laterality.RIGHT,
-}
 
 
-def describe_dicom(file: BinaryIO, source: Source, stated: Stated) -> Image | Skipped:
-    header = read_header(file)
+def describe_dicom(header: Dataset, header_bytes: int, source: Source, stated: Stated) -> Image | Skipped:
     if sop_class(header) == uid.MediaStorageDirectoryStorage:
         return Skipped(source, Note(FileCode.NOT_AN_IMAGE, "a DICOMDIR index, not an image"))
     if text(header, "ManufacturerModelName") == RESULTS_DEVICE:
         return Skipped(source, Note(FileCode.OWN_RESULT, "a result of mammocast, not a mammogram"))
-    if not sop_class(header) and not text(header, "Modality"):
+    modality = text(header, "Modality")
+    is_cut_short = not transfer_syntax(header).is_deflated and header_bytes >= source.size_bytes()
+    if not modality and "Rows" not in header and not claims_mammography(header):
         raise DamagedImageError("the header is cut short")
     if not _is_mammogram(header, stated):
-        if not text(header, "Modality"):
-            raise DamagedImageError("the header gives no modality")
-        reason = f"not a mammogram (modality {text(header, 'Modality')})"
-        return Skipped(source, Note(FileCode.OTHER_MODALITY, reason))
-    if "Rows" not in header and "Image" not in sop_class(header).name:
+        what = (
+            f"modality {modality}" if modality else sop_class(header).name or text(header, "BodyPartExamined")
+        )
+        return Skipped(source, Note(FileCode.OTHER_MODALITY, f"not a mammogram ({what})"))
+    if "Rows" not in header and sop_class(header) and "Image" not in sop_class(header).name:
+        if is_cut_short and not sop_class(header).keyword and not modality:
+            raise DamagedImageError("the header is cut short")
         return Skipped(source, Note(FileCode.NOT_AN_IMAGE, f"not an image ({sop_class(header).name})"))
-
-    is_cut_short = not transfer_syntax(header).is_deflated and file.tell() >= source.size_bytes()
-    if is_cut_short:
+    if is_cut_short and len(header):
         del header[max(header.keys())]  # half a UID would name an exam that does not exist
 
-    identity = _read_identity(header, stated)
-    laterality = stated.laterality
+    identity, laterality, view = read_identity(header, stated), stated.laterality, stated.view
     with suppress(UnusableImageError):
         laterality = laterality or read_laterality(header)
+    with suppress(UnusableImageError):
+        view = view or read_view(header)
     try:
         require_screening_image(header)
-        kind = stated.kind or read_kind(header)
         if is_cut_short or "Rows" not in header:
             raise DamagedImageError("the file ends before its pixel data")
-        view = stated.view or read_view(header)
-        laterality = laterality or read_laterality(header)
-        require_decodable(header, source.size_bytes() - file.tell())
+        view, laterality = view or read_view(header), laterality or read_laterality(header)
+        require_decodable(header, source.size_bytes() - header_bytes)
         if identity is None:
             raise UnusableImageError(
                 FileCode.UNIDENTIFIED, "no StudyInstanceUID; name its exam in an image table"
             )
     except UnusableImageError as error:
-        return Skipped(source, error.reason, identity, laterality)
+        return Skipped(source, error.reason, identity, laterality, view)
 
     orientation = tuple(value.upper() for value in texts(header, "PatientOrientation"))
     return Image(
@@ -95,7 +87,7 @@ def describe_dicom(file: BinaryIO, source: Source, stated: Stated) -> Image | Sk
         identity=identity,
         laterality=laterality,
         view=view,
-        kind=Kind.TOMOSYNTHESIS if frame_count(header) > 1 else kind,
+        kind=Kind.TOMOSYNTHESIS if frame_count(header) > 1 else stated.kind or read_kind(header),
         rows=header.Rows,
         columns=header.Columns,
         frames=frame_count(header),
@@ -112,6 +104,7 @@ def describe_dicom(file: BinaryIO, source: Source, stated: Stated) -> Image | Sk
         patient_orientation=orientation,
         notes=() if stated.laterality else _side_doubts(laterality, orientation),
         pixel_spacing_mm=stated.pixel_spacing_mm or _pixel_spacing(header),
+        place=read_slice_place(header, stated.kind),
     )
 
 
@@ -129,39 +122,25 @@ def _pixel_spacing(header: Dataset) -> float | None:
 def _is_mammogram(header: Dataset, stated: Stated) -> bool:
     if claims_mammography(header):
         return True
+    if not may_be_mammogram(header):
+        return False
+    if not text(header, "Modality"):  # it is scored if a table gives what the header lacks
+        return True
     try:
-        return may_be_scanned_film(header) and all(
-            (stated.view or read_view(header), stated.laterality or read_laterality(header))
-        )
+        # A table may list a CT image by mistake, so that needs a mammographic view of its own.
+        view = read_view(header) if text(header, "Modality") == "CT" else stated.view or read_view(header)
+        return bool(view and (stated.laterality or read_laterality(header)))
     except UnusableImageError:
         return False
 
 
 def _side_doubts(laterality: Laterality, orientation: tuple[str, ...]) -> tuple[Note, ...]:
     """Duke's public volumes all claim to be left breasts. An image turned by 180° looks the same."""
-    hung_as = _USUAL_ORIENTATIONS.get(orientation, laterality)
+    hung_as = USUAL_ORIENTATIONS.get(orientation, laterality)
     if hung_as == laterality:
         return ()
     doubt = f"an image tagged {laterality.word} is stored as a {hung_as.word} breast hangs; check its side"
     return (Note(ExamCode.DOUBTFUL_SIDE, doubt),)
-
-
-def _read_identity(header: Dataset, stated: Stated) -> Identity | None:
-    exam_id = stated.exam_id or text(header, "StudyInstanceUID")
-    if not exam_id:
-        return None
-    exam_date = stated.exam_date or day_of(header, "StudyDate") or day_of(header, "AcquisitionDate")
-    age = re.fullmatch(r"0*([1-9]\d*)Y", text(header, "PatientAge"))
-    return Identity(
-        patient_id=stated.patient_id or text(header, "PatientID"),
-        exam_id=exam_id,
-        accession_number=stated.accession_number or text(header, "AccessionNumber"),
-        exam_date=exam_date,
-        age_years=int(age[1]) if age else None,
-        is_from_table=bool(stated.exam_id),
-        study_uids=tuple(texts(header, "StudyInstanceUID")[:1]),
-        birth_date=stated.birth_date or day_of(header, "PatientBirthDate"),
-    )
 
 
 def _exposure_time(header: Dataset) -> str:

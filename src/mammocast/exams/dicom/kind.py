@@ -26,11 +26,22 @@ _MAMMOGRAPHY = _FOR_PROCESSING | {
     uid.BreastProjectionXRayImageStorageForPresentation,
     uid.BreastTomosynthesisImageStorage,
 }
+_RADIOGRAPHY = {
+    uid.ComputedRadiographyImageStorage,
+    uid.DigitalXRayImageStorageForPresentation,
+    uid.DigitalXRayImageStorageForProcessing,
+}
+_X_RAY_MODALITIES = {"CR", "DX", "RG", "OT", ""}
+_BREAST_CODES = {"76752008", "T-04000"}
+_CONTRAST_IMAGE_TYPES = {
+    *("PRE_CONTRAST", "POST_CONTRAST", "SUBTRACTION", "RECOMBINED", "LOW_ENERGY", "HIGH_ENERGY"),
+}
 _BIOPSY_IMAGE_TYPES = ("STEREO", "TOMO_SCOUT", "PREFIRE", "POSTFIRE", "POSTBIOPSY", "POSTMARKER")
 # Searched in the series description, protocol and paddle. Not the study's description, which also
 # covers the ordinary views of a diagnostic study; and not "MAG", which abbreviates "mammography" too.
 _TELLING_WORDS = {
     re.compile(r"\b(STEREO\w*|BIOPSY|SPECIMEN)\b"): "biopsy image",
+    re.compile(r"\b(CESM|CEDM|CEM)\b"): "contrast-enhanced image",
     re.compile(r"\bSPOT\b"): "spot compression view",
     re.compile(r"\b(MAGNIFICATION|MAGNIFIED)\b"): "magnified view",
     re.compile(r"\b(QC|FLAT ?FIELD)\b"): "quality-control image",
@@ -46,13 +57,33 @@ def sop_class(header: Dataset) -> uid.UID:
 
 
 def claims_mammography(header: Dataset) -> bool:
+    """Whether the modality, the class or the body part says that this is an X-ray image of a breast."""
     modality = text(header, "Modality").upper()
-    return modality == "MG" or (not modality and sop_class(header) in _MAMMOGRAPHY)
+    if modality == "MG":
+        return True
+    return modality in _X_RAY_MODALITIES and (sop_class(header) in _MAMMOGRAPHY or _shows_breast(header))
 
 
-def may_be_scanned_film(header: Dataset) -> bool:
-    """Film digitisers often write a general modality. Only a side and a view make it a mammogram."""
-    return sop_class(header) in _SECONDARY_CAPTURES and text(header, "Modality").upper() in {"RG", "OT", ""}
+def may_be_mammogram(header: Dataset) -> bool:
+    """Whether a side and a CC or MLO view would make it a mammogram.
+
+    Computed radiography, film digitisers and anonymisers write a general modality or none. Some units
+    store their tomosynthesis slices as CT images.
+    """
+    modality = text(header, "Modality").upper()
+    if modality == "CT":
+        return _shows_breast(header) or not text(header, "BodyPartExamined")
+    return (
+        modality in _X_RAY_MODALITIES
+        and sop_class(header) in {"", *_SECONDARY_CAPTURES, *_RADIOGRAPHY, uid.CTImageStorage}
+        and not text(header, "BodyPartExamined")
+    )
+
+
+def _shows_breast(header: Dataset) -> bool:
+    codes = {text(region, "CodeValue") for region in items(header, "AnatomicRegionSequence")}
+    is_breast = "BREAST" in text(header, "BodyPartExamined").upper() or not _BREAST_CODES.isdisjoint(codes)
+    return is_breast or text(header, "BodyPartExamined").upper().startswith("MAMM")
 
 
 def require_screening_image(header: Dataset) -> None:
@@ -62,44 +93,51 @@ def require_screening_image(header: Dataset) -> None:
 
 
 def read_kind(header: Dataset) -> Kind:
-    image_type = _image_type(header)
+    """A single slice has the kind of a 2D image until grouping has assembled its volume."""
     if frame_count(header) > 1:
         return Kind.TOMOSYNTHESIS
-    if (
-        _SYNTHETIC_IMAGE_TYPES.intersection(image_type)
-        or _SYNTHETIC_DESCRIPTION.search(words(text(header, "SeriesDescription")))
-        or (text(header, "ManufacturerModelName") == "FDR-3000AWS" and image_type == ["DERIVED", "PRIMARY"])
-    ):
+    is_fujifilm = text(header, "ManufacturerModelName") == "FDR-3000AWS"
+    if is_marked_synthetic(header) or (is_fujifilm and image_type(header) == ["DERIVED", "PRIMARY"]):
         return Kind.SYNTHETIC
-    if "TOMOSYNTHESIS" in image_type or sop_class(header) == uid.BreastTomosynthesisImageStorage:
-        raise UnusableImageError(
-            FileCode.UNSUPPORTED, "one slice of a tomosynthesis volume; export the volume as one file"
-        )
     if sop_class(header) in _SECONDARY_CAPTURES or text(header, "DetectorType").upper() == "FILM":
         return Kind.FILM
     return Kind.DIGITAL
 
 
-def _image_type(header: Dataset) -> list[str]:
+def is_marked_synthetic(header: Dataset) -> bool:
+    return not _SYNTHETIC_IMAGE_TYPES.isdisjoint(image_type(header)) or bool(
+        _SYNTHETIC_DESCRIPTION.search(words(text(header, "SeriesDescription")))
+    )
+
+
+def image_type(header: Dataset) -> list[str]:
     return [value.upper() for value in texts(header, "ImageType")]
 
 
+def _has_contrast_agent(header: Dataset) -> bool:
+    agent = words(text(header, "ContrastBolusAgent"))
+    return agent not in ("", "NO", "NONE", "N", "N A", "0") or bool(
+        items(header, "ContrastBolusAgentSequence")
+    )
+
+
 def _exclusion(header: Dataset) -> str | None:
-    image_type = _image_type(header)
+    types = image_type(header)
     is_hologic_container = sop_class(header) in _SECONDARY_CAPTURES and 0x7E010010 in header
     if text(header, "QualityControlImage").upper() == "YES":
         return "quality-control image" + (" in Hologic's private SCO format" if is_hologic_container else "")
     if is_hologic_container:
         return "Hologic's private SCO format; export it as Breast Tomosynthesis"
-    if sop_class(header) in _FOR_PROCESSING or "PROCESSING" in text(header, "PresentationIntentType").upper():
+    is_raw = sop_class(header) in (*_FOR_PROCESSING, uid.DigitalXRayImageStorageForProcessing)
+    if is_raw or "PROCESSING" in text(header, "PresentationIntentType").upper():
         return "For Processing (raw) image; use its For Presentation twin"
-    if "TOMO_PROJ" in image_type or sop_class(header) == uid.BreastProjectionXRayImageStorageForPresentation:
+    if "TOMO_PROJ" in types or sop_class(header) == uid.BreastProjectionXRayImageStorageForPresentation:
         return "tomosynthesis projections, not slices"
-    if "INSIGHT_3D" in image_type:
+    if "INSIGHT_3D" in types:
         return "a rotating 3D rendering, not slices"
-    if any(value.startswith(_BIOPSY_IMAGE_TYPES) for value in image_type):
+    if any(value.startswith(_BIOPSY_IMAGE_TYPES) for value in types):
         return "biopsy image"
-    if {"PRE_CONTRAST", "POST_CONTRAST", "SUBTRACTION", "RECOMBINED"}.intersection(image_type):
+    if _CONTRAST_IMAGE_TYPES.intersection(types) or _has_contrast_agent(header):
         return "contrast-enhanced image"
     if modifier := excluding_modifier(header):
         return modifier

@@ -28,6 +28,13 @@ STANDARD_VIEW_CODES = {
     View.CC: (_VIEW_CODES["CC"][0], "cranio-caudal"),
     View.MLO: (_VIEW_CODES["MLO"][0], "medio-lateral oblique"),
 }
+# The values of PatientOrientation with which each breast is usually hung.
+USUAL_ORIENTATIONS: dict[tuple[str, ...], Laterality] = {
+    ("A", "R"): Laterality.LEFT,
+    ("A", "FR"): Laterality.LEFT,
+    ("P", "L"): Laterality.RIGHT,
+    ("P", "FL"): Laterality.RIGHT,
+}
 _EXCLUDING_MODIFIER_CODES = {
     "spot compression view": ("399055006", "R-102D7"),
     "magnified view": ("399163009", "R-102D6"),

@@ -40,19 +40,25 @@ _SUMMARIES = {
 _NONE_SUCCEEDED = dcm("111245", "No algorithms succeeded; without findings")
 _LIBRARY_POSITION = (1, 2)
 
-# An image, or one frame of a volume.
-Entry = tuple[Image, int | None]
+# A file's SOPInstanceUID, and one of its frames if the entry is for that frame alone.
+Entry = tuple[str, int | None]
 
 
 def cad_report(document: Document, card: ModelCard) -> Dataset:
     result, marks = document.result, list(document.marks())
     scored = [one.image for one in result.images if one.score is not None]
     failed = [image for image in document.headers if image not in scored]
+    library: dict[Entry, Dataset] = {}
+
+    def entry(image: Image, header: Dataset, frame: int | None = None) -> int:
+        """The position of an entry in the image library, to which it is added if it is new."""
+        if (key := (header.SOPInstanceUID, frame)) not in library:
+            library[key] = _entry(image, header, frame)
+        return list(library).index(key)
+
+    entries = {image: [entry(image, header) for header in own] for image, own in document.headers.items()}
     # A mark can name its frame only through a library entry of its own.
-    places: list[Entry] = [
-        (one.image, finding.frame if one.image.frames > 1 else None) for one, finding in marks
-    ]
-    library = list(dict.fromkeys([*((image, None) for image in document.headers), *places]))
+    places = [entry(one.image, *document.instance(one.image, finding.frame)) for one, finding in marks]
 
     is_whole = not failed and result.detection_score is not None
     is_whole &= not any(file.is_damaged for file in result.skipped)
@@ -65,10 +71,7 @@ def cad_report(document: Document, card: ModelCard) -> Dataset:
         ),
         text_item(dcm("111033", "Impression Description"), words, PROPERTY),
         *_algorithm(card),
-        *(
-            _impression(finding, library.index(place), card)
-            for (_, finding), place in zip(marks, places, strict=True)
-        ),
+        *(_impression(finding, place, card) for (_, finding), place in zip(marks, places, strict=True)),
     )
     outcome = (
         ("111224", "Failed")
@@ -80,7 +83,7 @@ def cad_report(document: Document, card: ModelCard) -> Dataset:
     detections = holding(
         _code("111064", "Summary of Detections", dcm(*outcome)),
         *(
-            container(name, INFERRED, _performed([library.index((image, None)) for image in images], card))
+            container(name, INFERRED, _performed([at for image in images for at in entries[image]], card))
             for name, images in (
                 (dcm("111063", "Successful Detections"), scored),
                 (dcm("111025", "Failed Detections"), failed),
@@ -91,7 +94,7 @@ def cad_report(document: Document, card: ModelCard) -> Dataset:
     root = holding(
         sr.ContainerContentItem(dcm("111036", "Mammography CAD Report"), False, "4000"),
         *sr.LanguageOfContentItemAndDescendants(sr.CodedConcept("en", "RFC5646", "English")),
-        container(dcm("111028", "Image Library"), CONTAINS, *(_entry(document, *entry) for entry in library)),
+        container(dcm("111028", "Image Library"), CONTAINS, *library.values()),
         summary,
         detections,
         _code("111065", "Summary of Analyses", dcm("111225", "Not Attempted")),
@@ -99,10 +102,10 @@ def cad_report(document: Document, card: ModelCard) -> Dataset:
     return document.new_report("cad", root)
 
 
-def _entry(document: Document, image: Image, frame: int | None) -> Dataset:
+def _entry(image: Image, header: Dataset, frame: int | None) -> Dataset:
     view, meaning = STANDARD_VIEW_CODES[image.view]
     return holding(
-        library_entry(document.headers[image], frame),
+        library_entry(header, frame),
         _code("111027", "Image Laterality", BREASTS[image.laterality], ACQUISITION),
         _code("111031", "Image View", sr.CodedConcept(view, "SCT", meaning), ACQUISITION),
     )

@@ -1,4 +1,4 @@
-"""Which result of an exam this is. The same result keeps its UIDs, and a new one knows the one before."""
+"""Versions of an exam's DICOM results. An unchanged result keeps its UIDs; a new one names the last."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,7 +12,7 @@ from mammocast.models.card import ModelCard
 
 
 class Edition(BaseModel, frozen=True):
-    """`digest` stands for what is said, and `serial` for that and all that was said before."""
+    """`digest` hashes what the objects say. `serial` also hashes every earlier edition, and seeds UIDs."""
 
     digest: str
     serial: str
@@ -28,9 +28,17 @@ class Edition(BaseModel, frozen=True):
 
 
 def edition_of(
-    result: ExamResult, cards: Sequence[ModelCard], study_uid: str, earlier: Edition | None
+    result: ExamResult,
+    cards: Sequence[ModelCard],
+    study_uid: str,
+    copied_values: Sequence[str],
+    earlier: Edition | None,
 ) -> Edition:
-    """Rounded, so that another processor's last digits make no new result."""
+    """Return `earlier` if the objects would say the same again, and otherwise the edition that follows it.
+
+    `copied_values` are the patient's and study's values that the objects repeat. Numbers are rounded, so that
+    another processor's last digits make no new edition.
+    """
 
     def rounded(*values: float | None) -> list[float | None]:
         return [value and round(value, 4) for value in values]
@@ -39,8 +47,11 @@ def edition_of(
     findings = (finding for one in result.images for finding in one.findings if finding.marked)
     boxes = [(*map(round, one.box), one.frame, rounded(one.score)) for one in findings]
     risks = rounded(*result.risk.by_year) if result.risk else None
-    models = [card.model_dump_json(exclude_defaults=True) for card in cards]
-    digest = short_hash(study_uid, result.identity, images, boxes, risks, result.notes, models)
+    models = [card.model_dump_json(exclude_defaults=True, exclude={"patients"}) for card in cards]
+    scores = [rounded(*one.values.values()) for one in result.assessments]
+    digest = short_hash(
+        study_uid, copied_values, result.identity, scores, images, boxes, risks, result.notes, models
+    )
     if earlier and earlier.digest == digest:
         return earlier
     return Edition(

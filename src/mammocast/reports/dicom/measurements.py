@@ -40,7 +40,7 @@ def measurement_report(document: Document) -> Dataset:
     )
     # highdicom's own library needs header values that real files often lack.
     group = container(
-        dcm("126200", "Image Library Group"), CONTAINS, *map(library_entry, document.headers.values())
+        dcm("126200", "Image Library Group"), CONTAINS, *map(library_entry, document.all_headers)
     )
     words = " ".join(
         [*sentences.on_detection(document), *sentences.on_risk(document), *sentences.cautions(document)]
@@ -140,10 +140,8 @@ def _whole(document: Document, image: Image) -> sr.CoordinatesForMeasurement:
 
 
 def _source(document: Document, image: Image, frame: int) -> sr.SourceImageForRegion:
-    header = document.headers[image]
-    return sr.SourceImageForRegion(
-        header.SOPClassUID, header.SOPInstanceUID, [frame] if image.frames > 1 else None
-    )
+    header, number = document.instance(image, frame)
+    return sr.SourceImageForRegion(header.SOPClassUID, header.SOPInstanceUID, [number] if number else None)
 
 
 def _tracking(document: Document, name: str) -> sr.TrackingIdentifier:

@@ -13,7 +13,7 @@ from mammocast.exams.results import ExamResult
 from mammocast.models.card import ModelCard
 from mammocast.reports.codes import ReportCode
 from mammocast.reports.dicom.cad import cad_report
-from mammocast.reports.dicom.document import Document
+from mammocast.reports.dicom.document import Document, copied_values
 from mammocast.reports.dicom.edition import Edition, edition_of
 from mammocast.reports.dicom.measurements import measurement_report
 from mammocast.reports.dicom.presentation import presentation_state
@@ -32,11 +32,19 @@ def dicom_results(
     """
     if not all(image.is_dicom for image in exam.images):
         raise UnusableImageError(ReportCode.NO_DICOM_RESULTS, "its images are not DICOM")
-    headers = {image: read_dicom_header(image.source) for image in exam.images}
-    _require_one_study(list(headers.values()))
-    study_uid = headers[exam.images[0]].StudyInstanceUID
-    edition = edition_of(result, cards, study_uid, Edition.model_validate_json(earlier) if earlier else None)
-    document = Document(result, cards, headers, edition)
+    if not (exam.identity.is_from_table or exam.identity.study_uids):
+        raise UnusableImageError(ReportCode.NO_DICOM_RESULTS, "its study UID is another exam's too")
+    headers = {image: [*map(read_dicom_header, image.sources)] for image in exam.images}
+    everything = [header for own in headers.values() for header in own]
+    _require_references(everything)
+    # An exam of several studies has its results filed in the one that gave it its id.
+    study = min(
+        everything,
+        key=lambda header: (header.StudyInstanceUID != exam.identity.exam_id, not text(header, "PatientID")),
+    )
+    previous = Edition.model_validate_json(earlier) if earlier else None
+    edition = edition_of(result, cards, study.StudyInstanceUID, copied_values(study), previous)
+    document = Document(result, cards, headers, study, edition)
 
     objects = {"summary": summary_image(document, hanging), "measurements": measurement_report(document)}
     if card := document.card("detection"):
@@ -48,11 +56,11 @@ def dicom_results(
     return {f"{name}.dcm": _encoded(one) for name, one in objects.items()}, edition.model_dump_json()
 
 
-def _require_one_study(headers: Sequence[Dataset]) -> None:
+def _require_references(headers: Sequence[Dataset]) -> None:
     if absent := [keyword for keyword in _UIDS for header in headers if not text(header, keyword)]:
         raise UnusableImageError(ReportCode.NO_DICOM_RESULTS, f"an image has no {absent[0]}")
-    if len({(text(header, "PatientID"), header.StudyInstanceUID) for header in headers}) > 1:
-        raise UnusableImageError(ReportCode.NO_DICOM_RESULTS, "its images are of several studies")
+    if len({text(header, "PatientID") for header in headers} - {""}) > 1:
+        raise UnusableImageError(ReportCode.NO_DICOM_RESULTS, "its headers name several patients")
     if len({header.SOPInstanceUID for header in headers}) < len(headers):
         raise UnusableImageError(ReportCode.NO_DICOM_RESULTS, "several of its images have one SOPInstanceUID")
 

@@ -11,7 +11,7 @@ from pydicom import Dataset
 from mammocast.exams.dicom.tags import new_item
 from mammocast.exams.pixels.greyscale import Greyscale, LookupTable
 from mammocast.exams.results import Finding
-from mammocast.reports.dicom.document import Document, outline, reference
+from mammocast.reports.dicom.document import Document, by_series, outline, reference
 from mammocast.reports.hanging import HungImage
 
 _LAYER = "FINDINGS"
@@ -20,14 +20,15 @@ _LAYER = "FINDINGS"
 def presentation_state(document: Document, hung: HungImage, number: int) -> Dataset:
     """One for each image, since a state has one polarity. It replaces the image's own display rules."""
     image = hung.result.image
-    header, state = document.headers[image], document.new_object("boxes", number)
+    state = document.new_object("boxes", number, shown=document.headers[image][0])
 
     def annotation(finding: Finding) -> Dataset:
         corners = outline(finding.box)
         label = pr.TextObject(
             f"{finding.score:.2f} RESEARCH", "PIXEL", anchor_point=corners[2], anchor_point_visible=False
         )
-        frame = {"ReferencedFrameNumber": finding.frame} if image.frames > 1 else {}
+        header, frame_number = document.instance(image, finding.frame)
+        frame = {"ReferencedFrameNumber": frame_number} if frame_number else {}
         return new_item(
             ReferencedImageSequence=[reference(header, **frame)],
             GraphicLayer=_LAYER,
@@ -41,10 +42,10 @@ def presentation_state(document: Document, hung: HungImage, number: int) -> Data
         PresentationSizeMode="SCALE TO FIT",
         PresentationPixelAspectRatio=[1, 1],
     )
-    series = new_item(SeriesInstanceUID=header.SeriesInstanceUID, ReferencedImageSequence=[reference(header)])
     state.ContentLabel, state.ContentDescription = "MAMMOCAST", f"Research only: findings in {image.label}"
     state.ContentCreatorName, state.Laterality = None, None
-    state.ReferencedSeriesSequence, state.DisplayedAreaSelectionSequence = [series], [whole]
+    state.ReferencedSeriesSequence = by_series(document.headers[image], "ReferencedImageSequence")
+    state.DisplayedAreaSelectionSequence = [whole]
     state.GraphicLayerSequence = [new_item(GraphicLayer=_LAYER, GraphicLayerOrder=1)]
     state.GraphicAnnotationSequence = [annotation(one) for one in hung.result.findings if one.marked]
     state.update(new_item(**dict(_display_rules(hung.greyscale, hung.value_range))))

@@ -15,6 +15,9 @@ def on_detection(document: Document) -> Iterator[str]:
     )
     threshold = "" if card.threshold() is None else f" The threshold is {card.threshold():.3f}."
     yield f"Detection score ({card.name}): {exam}. Right breast {right}, left breast {left}.{threshold}"
+    for further in result.assessments_for("detection")[1:]:
+        score = further.values.get("detection_score")
+        yield f"Detection score ({further.model.name}): {'none' if score is None else f'{score:.3f}'}."
     if not card.calibration:
         yield "Scores are suspicion, not the probability of cancer."
 

@@ -20,7 +20,9 @@ def summary_image(document: Document, hanging: Hanging) -> Dataset:
     capture = document.new_object("summary")
     capture.ConversionType, capture.ImageType = "WSD", ["DERIVED", "SECONDARY"]
     capture.BurnedInAnnotation, capture.PatientOrientation, capture.Laterality = "YES", None, None
-    capture.SourceImageSequence = [reference(document.headers[one.image]) for one in document.result.images]
+    capture.SourceImageSequence = [
+        reference(header) for one in document.result.images for header in document.headers[one.image]
+    ]
     if earlier := document.edition.replaces:
         purpose = {"PurposeOfReferenceCodeSequence": [dcm("121360", "Replaced report")]}
         capture.ReferencedInstanceSequence = [reference(replaced_object(earlier, "summary"), **purpose)]
