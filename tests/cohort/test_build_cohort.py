@@ -10,47 +10,10 @@ from mammocast.datasets.labelled import read_labelled_images
 from mammocast.errors import MammocastError
 from mammocast.tables.dialect import Dialect
 from mammocast.workflows.build_cohort import build_cohort
+from tests.support.cohorts import EXAMS, REGISTRY
 from tests.support.downloads import write_dicom
 from tests.support.running import mammocast
 from tests.support.running import rows as read_rows
-
-EXAMS = "patient_id,exam_id,exam_date,birads,exam_type"
-REGISTRY = "patient_id,diagnosis_date,last_followup_date,pathology"
-# Keeps a cohort from being empty where a test excludes all of its own patient's exams.
-BYSTANDER = ("Z,z,2010-01-01,1,", "Z,,2020-01-01,")
-
-
-@pytest.fixture
-def table(tmp_path):
-    def write(name, *lines):
-        (tmp_path / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
-        return tmp_path / name
-
-    return write
-
-
-@pytest.fixture
-def build(table, tmp_path):
-    """Each exam's written outcomes and reasons, by exam id."""
-
-    def run(exams, registry, *, headers=(EXAMS, REGISTRY), rules=None, **options):
-        bystander = BYSTANDER if headers == (EXAMS, REGISTRY) else ("", "")
-        build_cohort(
-            table("exams.csv", headers[0], *exams, bystander[0]),
-            table("registry.csv", headers[1], *registry, bystander[1]),
-            tmp_path / "outcomes.csv",
-            rules=CohortRules(**rules or {}),
-            **options,
-        )
-        reasons = {row["exam_id"]: row for row in read_rows(tmp_path / "outcomes_excluded.csv")}
-        return {
-            row["exam_id"]: {"detection_reason": "", "risk_reason": ""}
-            | reasons.get(row["exam_id"], {})
-            | row
-            for row in read_rows(tmp_path / "outcomes.csv")
-        }
-
-    return run
 
 
 def years(row):
@@ -224,12 +187,12 @@ def test_lost_leading_zeros_do_not_make_a_cancer_free_patient(build):
         ([EXAMS, "A,a,2015-01-01"], [REGISTRY, "1.23457E+11,,2020-01-01"], "rounded"),
         ([EXAMS, "A,a,2015-01-01"], [REGISTRY, "A,01/02/2016,"], "date_order"),
         ([EXAMS, "A,a,2015-01-01"], [REGISTRY, "A,,2015-02-01"], "Every exam is excluded"),
-        ([EXAMS, "A,a,2015-01-01"], ["patient_id,diagnosis_date", "A,2016-01-01"], "complete-until"),
+        ([EXAMS, "A,a,2015-01-01"], ["patient_id,diagnosis_date", "A,2016-01-01"], "complete_until"),
         ([EXAMS, "A,a,2015-01-01"], [f"{REGISTRY},cancer", "A,2016-01-01,,,no"], "no cancer"),
         (
             [EXAMS, "A,a,2015-01-01"],
             ["patient_id,diagnosis_date,last_followup_date,Result", "A,2016-01-01,,Benign"],
-            'pathology="Result"',
+            '"pathology": "Result"',
         ),
         (
             ["patient_id,exam_date,split_group", "A,2015-01-01,train", "A,2016-01-01,test"],

@@ -8,12 +8,13 @@ from typing import Annotated
 import typer
 
 from mammocast.cli.common import ColumnOption, DateOrderOption, console, dialect_from, progress_bar
-from mammocast.cohort.rules import CohortRules, Negatives, Positives
+from mammocast.cohort.rules import CohortRules, Design, FollowUpMeaning, Negatives, Positives
 from mammocast.errors import MammocastError
 
 app = typer.Typer(help="Label your own exams from a registry, or import a public set.", no_args_is_help=True)
 
-_DETECTION, _RISK, _TRAINING = "Detection (Lotter 2021)", "Risk (Mirai)", "Splits and training"
+_CONSECUTIVE, _DETECTION = "Detection, consecutive design", "Detection, matched design (Lotter 2021)"
+_RISK, _TRAINING = "Risk (Mirai)", "Splits and training"
 
 
 def _option(text: str, panel: str | None = None, metavar: str | None = None) -> object:
@@ -27,7 +28,16 @@ def build(
     ],
     registry: Annotated[Path, _option("A table of patient_id, diagnosis_date and last_followup_date.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The outcomes table, a CSV file.")],
-    birads: Annotated[Path | None, _option("A table of each exam's birads, if EXAMS has none.")] = None,
+    design: Annotated[
+        Design,
+        _option(
+            "matched takes one exam for each patient, as Lotter et al. did. consecutive takes every screen, "
+            "which calibration and comparisons with your radiologists need."
+        ),
+    ] = CohortRules.design,
+    birads: Annotated[
+        Path | None, _option("A table of each exam's birads or recalled, if EXAMS has neither.")
+    ] = None,
     registry_complete_until: Annotated[
         datetime | None,
         typer.Option(
@@ -36,19 +46,34 @@ def build(
             help="The registry lists every cancer up to this day, so patients absent from it had none.",
         ),
     ] = None,
+    followup_means: Annotated[
+        FollowUpMeaning | None,
+        _option(
+            "What last_followup_date is: last-visit if the registry would have recorded a later cancer, or "
+            "end-of-follow-up if it would have missed one."
+        ),
+    ] = None,
     loose_ids: Annotated[
         bool, typer.Option("--loose-ids", help="Match ids that differ in leading zeros, case or spacing.")
     ] = False,
     column: ColumnOption = None,
     date_order: DateOrderOption = None,
+    cancer_months: Annotated[
+        int, _option("A screen is a cancer if a diagnosis follows within this many months.", _CONSECUTIVE)
+    ] = CohortRules.cancer_months,
     index_months: Annotated[
-        int, _option("An index exam is this close to the diagnosis. The paper also tries 12.", _DETECTION)
+        int, _option("An index exam is followed by a diagnosis within this many months.", _DETECTION)
     ] = CohortRules.index_months,
     positives: Annotated[
         Positives, _option("Which exams get cancer = 1.", _DETECTION)
     ] = CohortRules.positives,
     negatives: Annotated[
-        Negatives, _option("all adds the unconfirmed; cancer-free needs no BI-RADS.", _DETECTION)
+        Negatives,
+        _option(
+            "Which exams get cancer = 0: negatives that the next screen confirmed, all negatives, or any "
+            "screen of a cancer-free patient, which needs no BI-RADS.",
+            _DETECTION,
+        ),
     ] = CohortRules.negatives,
     benigns: Annotated[
         bool,
@@ -56,9 +81,10 @@ def build(
             "--benigns", help="Mix in one benign biopsy to ten negatives.", rich_help_panel=_DETECTION
         ),
     ] = False,
-    seed: Annotated[int, _option("For the choice among a patient's exams.", _DETECTION)] = CohortRules.seed,
+    seed: Annotated[int, _option("Seeds the choice among a patient's exams.", _DETECTION)] = CohortRules.seed,
     exclude_cancers_within: Annotated[
-        int | None, _option("Leave out exams this close to a cancer. The paper takes 6.", _RISK, "MONTHS")
+        int | None,
+        _option("Leave out exams with a cancer within this many months, such as 6.", _RISK, "MONTHS"),
     ] = None,
     exclude_screen_positive: Annotated[
         bool,
@@ -83,7 +109,7 @@ def build(
         ),
     ] = False,
     training_months: Annotated[
-        int, _option("A training exam this close to a diagnosis is a cancer.", _TRAINING)
+        int, _option("A training exam is a cancer if a diagnosis follows within this many months.", _TRAINING)
     ] = CohortRules.training_months,
     images_out: Annotated[
         Path | None, _option("Also write a labelled image table to train on.", _TRAINING)
@@ -106,6 +132,8 @@ def build(
         training_months=training_months,
         split=_shares(split) if split else None,
         seed=seed,
+        design=design,
+        cancer_months=cancer_months,
     )
     cohort = build_cohort(
         exams,
@@ -113,7 +141,8 @@ def build(
         out,
         birads=birads,
         rules=rules,
-        registry_complete_until=registry_complete_until.date() if registry_complete_until else None,
+        registry_complete_until=registry_complete_until,
+        followup_means=followup_means,
         loose_ids=loose_ids,
         images_out=images_out,
         dialect=dialect_from(column, date_order),

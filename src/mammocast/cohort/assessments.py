@@ -1,47 +1,53 @@
 """A separate table of BI-RADS assessments, joined to a list of exams."""
 
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 from mammocast.cohort.birads import birads_categories, most_suspicious
-from mammocast.cohort.exam_list import ListedExam, screening_flags
+from mammocast.cohort.exam_list import ExamList, ListedExam, any_known, screening_flags
+from mammocast.cohort.splits import splits_in
 from mammocast.exams.exam import Identity
-from mammocast.tables.cells import dates
+from mammocast.tables.cells import dates, flags
 from mammocast.tables.dialect import Dialect
+from mammocast.tables.errors import column_mapping
 from mammocast.tables.ids import with_ids_as_in
 from mammocast.tables.matching import IDENTITY_COLUMNS, ExamIndex
+from mammocast.tables.source import TableSource
 from mammocast.tables.table import TableError, read_table
 
 
-@dataclass(frozen=True)
-class Assessed:
-    """`unlisted` are the table's other exams. They get no label, but a later one can confirm a negative."""
+def join_assessments(
+    listed: ExamList, source: TableSource, dialect: Dialect, *, loose_ids: bool
+) -> tuple[ExamList, list[ListedExam]]:
+    """The list with each exam's assessment, and the table's other exams.
 
-    exams: list[ListedExam]
-    unlisted: list[ListedExam]
-    columns: frozenset[str]
-    notes: tuple[str, ...]
-
-
-def join_assessments(exams: list[ListedExam], path: Path, dialect: Dialect, *, loose_ids: bool) -> Assessed:
-    table = read_table(path, ("birads",), (*IDENTITY_COLUMNS, "exam_type"), dialect.columns)
+    Those get no label, but a later one can confirm a negative or be the next round.
+    """
+    known = (*IDENTITY_COLUMNS, "birads", "recalled", "exam_type", "split_group")
+    table = read_table(source, (), known, dialect.columns, name="BI-RADS")
+    exams, path = listed.exams, table.path
+    if "birads" not in table and "recalled" not in table:
+        raise TableError(
+            f"{path} has no column birads or recalled. Its columns are: {', '.join(table.columns)[:300]}. "
+            f"Map one with {column_mapping('birads')}."
+        )
     for column in IDENTITY_COLUMNS[:3]:
-        known = {getattr(exam.identity, column) for exam in exams} - {""}
-        table = with_ids_as_in(table, column, known, loose=loose_ids)
+        ids = {getattr(exam.identity, column) for exam in exams} - {""}
+        table = with_ids_as_in(table, column, ids, loose=loose_ids)
     index = ExamIndex(table, dialect.date_order)
-    birads, screening = birads_categories(table), screening_flags(table)
+    birads, screening, recalled = birads_categories(table), screening_flags(table), flags(table, "recalled")
     exam_ids, accessions = table.text("exam_id"), table.text("accession_number")
 
     joined, used, doubtful = [], set(), 0
     for exam in exams:
         rows = index.exam_rows(exam.identity)
         own = exam.identity.accession_number
-        if own and not any(exam_ids[row] and exam_ids[row] == exam.identity.exam_id for row in rows):
+        own_ids = {exam.identity.exam_id, *exam.identity.study_uids} - {""}
+        if own and not any(exam_ids[row] in own_ids for row in rows):
             # A match by date may be to another exam of that day, such as the work-up after a screen.
             rows = [row for row in rows if accessions[row] in ("", own)]
         used.update(rows)
-        names = {(exam_ids[row], accessions[row], screening[row]) for row in rows}
-        if len(names) > 1 and len({(birads[row], screening[row]) for row in rows}) > 1:
+        names = {(exam_ids[row] in own_ids or exam_ids[row], accessions[row], screening[row]) for row in rows}
+        if len(names) > 1 and len({(birads[row], recalled[row], screening[row]) for row in rows}) > 1:
             doubtful += 1
             rows = []
         category = most_suspicious(birads[row] for row in rows)
@@ -55,6 +61,7 @@ def join_assessments(exams: list[ListedExam], path: Path, dialect: Dialect, *, l
                 exam,
                 birads=most_suspicious((category, exam.birads)),
                 is_screening=next((kind for kind in kinds if kind is not None), None),
+                recalled=any_known((exam.recalled, *(recalled[row] for row in rows))),
             )
         )
     if not used:
@@ -65,7 +72,7 @@ def join_assessments(exams: list[ListedExam], path: Path, dialect: Dialect, *, l
 
     named = zip(table.text("patient_id"), dates(table, "exam_date", dialect.date_order), strict=True)
     unlisted = [
-        ListedExam(Identity(patient, "", exam_date=day), birads[row], screening[row])
+        ListedExam(Identity(patient, "", exam_date=day), birads[row], screening[row], recalled=recalled[row])
         for row, (patient, day) in enumerate(named)
         if row not in used and patient and day
     ]
@@ -80,4 +87,12 @@ def join_assessments(exams: list[ListedExam], path: Path, dialect: Dialect, *, l
             f"{doubtful:,} exams take no BI-RADS from {path.name}: several exams there match and disagree. "
             "Name exams by accession_number in both tables."
         )
-    return Assessed(joined, unlisted, frozenset(table.columns), tuple(notes))
+    splits = splits_in(table, [exam.identity for exam in exams], dialect.date_order)
+    assessed = replace(
+        listed,
+        exams=joined,
+        splits=(*listed.splits, *splits),
+        columns=listed.columns.union(table.columns),
+        notes=(*listed.notes, *notes),
+    )
+    return assessed, unlisted

@@ -75,14 +75,24 @@ def design_rules(rules: CohortRules) -> str:
         "benigns": int(rules.benigns),
         "exclude_cancers_within": rules.exclude_cancers_within,
         "exclude_screen_positive": int(rules.exclude_screen_positive),
+        "split": written_shares(rules),
     }
     return " ".join(f"{name}={value}" for name, value in recorded.items() if value)
+
+
+def written_shares(rules: CohortRules) -> str:
+    return "/".join(f"{share:g}" for share in rules.split or ())
+
+
+def recorded_rules(table: Table) -> set[tuple[str, str]]:
+    """The names and values in the column `design_rules`."""
+    return {pair for cell in set(table.text(DESIGN_RULES)) for pair in re.findall(r"(\w+)=(\S+)", cell)}
 
 
 def recorded_design(table: Table) -> RecordedDesign:
     """If tables of both designs were joined, the result counts as matched."""
     kinds = {cell.casefold() for cell in table.text(DESIGN)}
-    recorded = {pair for cell in set(table.text(DESIGN_RULES)) for pair in re.findall(r"(\w+)=(\S+)", cell)}
+    recorded = recorded_rules(table)
 
     def number(name: str) -> int | None:
         values = {value for key, value in recorded if key == name and value.isdecimal()}

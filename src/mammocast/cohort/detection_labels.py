@@ -1,4 +1,4 @@
-"""Detection labels, and the choice of test exams (Lotter et al. 2021, Methods, "Dataset descriptions")."""
+"""A matched cohort's labels and test exams (Lotter et al. 2021, Methods, "Dataset descriptions")."""
 
 import hashlib
 from collections import defaultdict
@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from mammocast.cohort.birads import NEGATIVE
-from mammocast.cohort.design import ExamLabel
+from mammocast.cohort.design import DetectionMode, ExamLabel
 from mammocast.cohort.exam_list import ListedExam
 from mammocast.cohort.months import is_months_later, months_after
-from mammocast.cohort.patients import Exclusion, Patient, Visit
+from mammocast.cohort.patients import Exclusion, Patient, Visit, likeliest_screen_first
 from mammocast.cohort.rules import CohortRules, Negatives, Positives
 from mammocast.cohort.splits import Split
-from mammocast.errors import MammocastError
+from mammocast.errors import MammocastError, option
 
 PRE_INDEX_MONTHS = (12, 24)
 CONFIRMING_MONTHS = (9, 39)
@@ -25,11 +25,15 @@ _NEGATIVES = (ExamLabel.CONFIRMED_NEGATIVE, ExamLabel.NEGATIVE)
 
 @dataclass(frozen=True, slots=True)
 class DetectionOutcome:
-    """Either `cancer` or `exclusion` is set. Of a test patient's exams, only the chosen have a `label`."""
+    """An exam's outcome for detection. Either `cancer` or `exclusion` is set.
+
+    In a matched cohort, a test patient's chosen exams have a `label`. A consecutive one has a `mode` instead.
+    """
 
     cancer: bool | None = None
     label: ExamLabel | None = None
     exclusion: Exclusion | None = None
+    mode: DetectionMode | None = None
 
 
 def is_for_training(split: Split | None, rules: CohortRules) -> bool:
@@ -37,7 +41,7 @@ def is_for_training(split: Split | None, rules: CohortRules) -> bool:
 
 
 def detection_outcomes(patients: Iterable[Patient], rules: CohortRules) -> dict[ListedExam, DetectionOutcome]:
-    """An outcome for each eligible visit."""
+    """A matched cohort's outcome for each eligible visit."""
     outcomes: dict[ListedExam, DetectionOutcome] = {}
     test_sets = defaultdict(list)
     for patient in patients:
@@ -48,7 +52,7 @@ def detection_outcomes(patients: Iterable[Patient], rules: CohortRules) -> dict[
         candidates = []
         for visit, label in labels.items():
             if not visit.is_screening:
-                outcomes[visit.exam] = DetectionOutcome(exclusion=Exclusion.NOT_SCREENING)
+                outcomes[visit.exam] = DetectionOutcome(exclusion=visit.why_no_screen)
             elif isinstance(label, Exclusion):
                 outcomes[visit.exam] = DetectionOutcome(exclusion=label)
             else:
@@ -56,7 +60,7 @@ def detection_outcomes(patients: Iterable[Patient], rules: CohortRules) -> dict[
                 exclusion = Exclusion.BENIGN if is_unused else Exclusion.ANOTHER_CHOSEN
                 outcomes[visit.exam] = DetectionOutcome(exclusion=exclusion)
                 candidates.append((visit, label))
-        candidates.sort(key=lambda candidate: _lot(candidate[0], rules.seed))
+        candidates.sort(key=lambda candidate: _random_rank(candidate[0], rules.seed))
         test_sets[patient.split].append(candidates)
 
     for test_set in test_sets.values():
@@ -70,8 +74,9 @@ def detection_outcomes(patients: Iterable[Patient], rules: CohortRules) -> dict[
             outcomes |= _with_benigns(test_set, chosen, rules.seed)
     if rules.benigns and not any(outcome.label == ExamLabel.BENIGN for outcome in outcomes.values()):
         raise MammocastError(
-            f"--benigns needs a recalled exam with a benign biopsy, and {NEGATIVES_PER_BENIGN} negatives. "
-            "List each benign biopsy in the registry with its diagnosis_date and the pathology benign."
+            f"{option('benigns')} needs a recalled exam with a benign biopsy, and {NEGATIVES_PER_BENIGN} "
+            "negatives. List each benign biopsy in the registry with its diagnosis_date and the pathology "
+            "benign."
         )
     return outcomes
 
@@ -81,18 +86,18 @@ def _label(patient: Patient, visit: Visit, rules: CohortRules) -> ExamLabel | Ex
     if visit.exam.standard_views == 0:
         return Exclusion.NO_IMAGES
     if visit.cancer_within(rules.index_months):
-        return ExamLabel.INDEX
+        return Exclusion.OTHER_BREAST if visit.lacks_cancers_side else ExamLabel.INDEX
     if visit.next_diagnosis and _precedes_index_exam(patient, visit, rules):
         if birads is None:
             return Exclusion.NO_BIRADS
         if birads in NEGATIVE:
-            return ExamLabel.PRE_INDEX
+            return Exclusion.OTHER_BREAST if visit.lacks_cancers_side else ExamLabel.PRE_INDEX
     if visit.next_diagnosis:
         return Exclusion.LATER_CANCER
     if visit.follows_cancer:
         return Exclusion.PRIOR_CANCER
-    if patient.visits[-1].follows_cancer:  # a later exam reports a cancer that the registry lacks
-        return Exclusion.LATER_CANCER
+    if patient.reports_later_cancer(visit):
+        return Exclusion.UNDATED_CANCER
     if gap := patient.follow_up_gap(visit, rules.index_months, Exclusion.FOLLOW_UP_IN_WINDOW):
         return gap
     if birads in NEGATIVE:
@@ -128,17 +133,19 @@ def _is_confirmed(patient: Patient, visit: Visit) -> bool:
 def _training_outcome(visit: Visit, label: ExamLabel | Exclusion, rules: CohortRules) -> DetectionOutcome:
     """Every exam that qualifies is used, and cancers and benigns may be diagnostic exams."""
     if label != Exclusion.NO_IMAGES and visit.cancer_within(rules.training_months):
+        if visit.lacks_cancers_side:
+            return DetectionOutcome(exclusion=Exclusion.OTHER_BREAST)
         return DetectionOutcome(True, label if isinstance(label, ExamLabel) else None)
     if isinstance(label, Exclusion):
         return DetectionOutcome(exclusion=label)
     if visit.next_diagnosis:
         return DetectionOutcome(exclusion=Exclusion.LATER_CANCER)
     if label in _NEGATIVES and not visit.is_screening:
-        return DetectionOutcome(exclusion=Exclusion.NOT_SCREENING)
+        return DetectionOutcome(exclusion=visit.why_no_screen)
     return DetectionOutcome(False, label)
 
 
-def _lot(visit: Visit, seed: int) -> bytes:
+def _random_rank(visit: Visit, seed: int) -> bytes:
     """A random order that stays the same when rows are reordered, or other patients are added."""
     return hashlib.sha256(f"{seed} {visit.exam.identity.patient_id} {visit.day}".encode()).digest()
 
@@ -151,7 +158,7 @@ def _choose(
     def labelled(*labels: ExamLabel) -> list[tuple[Visit, ExamLabel]]:
         return [candidate for candidate in candidates if candidate[1] in labels]
 
-    if index := labelled(ExamLabel.INDEX)[:1]:
+    if index := sorted(labelled(ExamLabel.INDEX), key=lambda one: likeliest_screen_first(one[0]))[:1]:
         cancer = index[0][0].next_diagnosis
         return index + [one for one in labelled(ExamLabel.PRE_INDEX) if one[0].next_diagnosis is cancer][:1]
     # Preferring confirmed negatives would leave out the recalled exams that cancer-free is meant to keep.
@@ -188,7 +195,7 @@ def _with_benigns(
     ]
     left_out = DetectionOutcome(exclusion=Exclusion.RATIO)
     changes, count = {}, 0
-    for benign, replaced in sorted(biopsied, key=lambda one: _lot(one[0], seed)):
+    for benign, replaced in sorted(biopsied, key=lambda one: _random_rank(one[0], seed)):
         remaining = len(negatives) - len(negatives.intersection(replaced))
         if (count + 1) * NEGATIVES_PER_BENIGN > remaining:
             changes[benign.exam] = left_out
@@ -197,6 +204,8 @@ def _with_benigns(
         negatives.difference_update(replaced)
         changes |= {visit.exam: DetectionOutcome(exclusion=Exclusion.ANOTHER_CHOSEN) for visit in replaced}
         changes[benign.exam] = DetectionOutcome(False, ExamLabel.BENIGN)
-    # A patient's exam was chosen for its low lot, so the same lots would favour those with many exams.
-    surplus = sorted(negatives, key=lambda visit: _lot(visit, seed)[::-1])[count * NEGATIVES_PER_BENIGN :]
+    # A patient's exam was chosen for its low rank, so the same ranks would favour those with many exams.
+    surplus = sorted(negatives, key=lambda visit: _random_rank(visit, seed)[::-1])[
+        count * NEGATIVES_PER_BENIGN :
+    ]
     return changes | {visit.exam: left_out for visit in surplus}

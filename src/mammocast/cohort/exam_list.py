@@ -2,42 +2,45 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
-from datetime import date
-from itertools import product
-from pathlib import Path
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from mammocast.cohort.birads import birads_categories, most_suspicious
-from mammocast.cohort.splits import SPLIT_SPELLINGS, Split, given_splits
-from mammocast.exams.dicom.view import parse_view
-from mammocast.exams.exam import Exam, Identity, Laterality, View
-from mammocast.exams.image_table import LATERALITIES
-from mammocast.tables.cells import choices, dates, flags, is_missing, numbers, with_decimal_points
+from mammocast.cohort.birads import NEGATIVE, birads_categories, most_suspicious
+from mammocast.cohort.identities import NAMING_COLUMNS, row_identities
+from mammocast.cohort.imaged_views import ImagedViews
+from mammocast.cohort.splits import Split, splits_in
+from mammocast.exams.exam import Exam, Identity, Laterality
+from mammocast.exams.grouping import same_exams
+from mammocast.tables.cells import flags, is_missing, with_decimal_points
 from mammocast.tables.dialect import Dialect
-from mammocast.tables.ids import identifiers
-from mammocast.tables.matching import IDENTITY_COLUMNS
+from mammocast.tables.ids import STUDY_UIDS
+from mammocast.tables.source import TableSource
 from mammocast.tables.table import Table, column_key, read_table
 
 T = TypeVar("T")
 
-STANDARD_VIEWS = frozenset(product(Laterality, View))
 _READ_COLUMNS = (
-    *(*IDENTITY_COLUMNS, "birads", "exam_type", "split_group", "prior_breast_cancer"),
-    *("views_scored", "laterality", "view"),
+    *(*NAMING_COLUMNS, "birads", "recalled", "exam_type", "split_group", "prior_breast_cancer"),
+    *("views_scored", "left_score", "right_score", "laterality", "view"),
 )
 # Matched against `column_key`: results, files, free text, names, and outcomes that the registry replaces.
 _NO_SUBGROUP = re.compile(
-    r".*score.*|risk\dy|\dyearrisk|.*path|file(name)?|.*(note|comment|remark)s?"
+    r".*score.*|risk\dy.*|flagged.*|highrisk.*|models|notecodes|studyuids|"
+    r"\dyearrisk|.*path|file(name)?|.*(note|comment|remark)s?"
     r"|(patient|first|last|family|given|full|sur)?name|dob|dateofbirth|birthdate"
-    r"|cancer|pathology|examlabel|yearsto(cancer|lastfollowup)|diagnosisdate|lastfollowupdate"
+    r"|cancer|pathology|examlabel|(years|days)to(cancer|lastfollowup)|diagnosisdate|lastfollowupdate"
+    r"|design(rules)?|detectionmode|(detection|risk)exclusion"
 )
 
 
 @dataclass(slots=True, eq=False)
 class ListedExam:
-    """What a list does not say is None. `subgroups` are in the order of the list's `subgroup_names`."""
+    """One exam of a list. What the list does not say is None.
+
+    `standard_views` counts those of the four that it has, and `sides` holds the breasts that were imaged.
+    `subgroups` are in the order of the list's `subgroup_names`.
+    """
 
     identity: Identity
     birads: int | None = None
@@ -45,18 +48,32 @@ class ListedExam:
     has_prior_cancer: bool = False
     standard_views: int | None = None
     subgroups: tuple[str, ...] = ()
+    sides: frozenset[Laterality] | None = None
+    recalled: bool | None = None
+
+    @property
+    def was_recalled(self) -> bool | None:
+        """As the table says, or else by BI-RADS. At screening, any category but 1 and 2 is a recall."""
+        return (
+            self.birads not in NEGATIVE
+            if self.recalled is None and self.birads is not None
+            else self.recalled
+        )
 
 
 @dataclass(frozen=True)
 class ExamList:
+    """`splits` holds each patient and split that a table states. `columns` are those that were found."""
+
     exams: list[ListedExam]
     subgroup_names: tuple[str, ...] = ()
-    splits: dict[str, Split] = field(default_factory=dict)
+    splits: tuple[tuple[str, Split], ...] = ()
     columns: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()
 
 
 def can_name_subgroup(column: str) -> bool:
+    """Whether a column is carried into the outcomes, to be used as a subgroup, weight or comparator."""
     return not _NO_SUBGROUP.fullmatch(column_key(column))
 
 
@@ -80,6 +97,7 @@ def list_of_exams(exams: Iterable[Exam]) -> ExamList:
             ListedExam(
                 exam.identity,
                 standard_views=len({image.label for image in exam.images}),
+                sides=frozenset(image.laterality for image in exam.images),
                 subgroups=(
                     str(exam.identity.age_years or ""),
                     " + ".join(sorted({image.device for image in exam.images} - {""})),
@@ -91,23 +109,13 @@ def list_of_exams(exams: Iterable[Exam]) -> ExamList:
     )
 
 
-def read_exam_list(path: Path, dialect: Dialect) -> ExamList:
-    """Rows of one exam (its images, breasts or findings, or mere repeats) are merged."""
-    table = read_table(path, ("patient_id", "exam_date"), _READ_COLUMNS, dialect.columns)
-    patients, exam_ids, accessions = (identifiers(table, name) for name in IDENTITY_COLUMNS[:3])
-    days = dates(table, "exam_date", dialect.date_order)
-    birads, screening = birads_categories(table), screening_flags(table)
-    prior_cancer, count_views = flags(table, "prior_breast_cancer"), _view_counter(table)
-    groups = _rows_of_each_exam(patients, exam_ids, accessions, days)
-
-    others = [name for name in table.columns if name not in _READ_COLUMNS and can_name_subgroup(name)]
-    repeated = [rows for rows in groups if len(rows) > 1]
-    varying = [
-        name
-        for name in others
-        if any(len({table.columns[name][row] for row in rows} - {""}) > 1 for rows in repeated)
-    ]
-    carried = {name: with_decimal_points(table, name) for name in others if name not in varying}
+def read_exam_list(source: TableSource, dialect: Dialect) -> ExamList:
+    """Read a table of exams. The rows of one exam (its studies, images, breasts or findings) are merged."""
+    table = read_table(source, ("patient_id", "exam_date"), _READ_COLUMNS, dialect.columns, name="exams")
+    named = row_identities(table, dialect.date_order)
+    accessions, days = [who.accession_number for who in named], [who.exam_date for who in named]
+    birads, screening, recalled = birads_categories(table), screening_flags(table), flags(table, "recalled")
+    prior_cancer, views = flags(table, "prior_breast_cancer"), ImagedViews(table)
 
     def agreed(column: str, values: Sequence[T], rows: list[int]) -> T | None:
         given = [row for row in rows if values[row] not in (None, "")]
@@ -119,71 +127,74 @@ def read_exam_list(path: Path, dialect: Dialect) -> ExamList:
                 )
         return values[given[0]] if given else None
 
-    exams = [
-        ListedExam(
-            Identity(
-                patients[rows[0]],
-                _first(exam_ids, rows),
-                agreed("accession_number", accessions, rows) or "",
-                agreed("exam_date", days, rows),
-            ),
-            most_suspicious(birads[row] for row in rows),
-            agreed("exam_type", screening, rows),
-            any(prior_cancer[row] for row in rows),
-            count_views(rows),
-            tuple(_first(cells, rows) for cells in carried.values()),
+    def identity(rows: list[int]) -> Identity:
+        first = next((named[row] for row in rows if named[row].exam_id), named[rows[0]])
+        accession, day = agreed("accession_number", accessions, rows), agreed("exam_date", days, rows)
+        return first if len(rows) == 1 else replace(first, accession_number=accession or "", exam_date=day)
+
+    studies = _rows_of_each_study(named)
+    identities = [identity(rows) for rows in studies]
+    carried, varying = _carried_columns(table, studies)
+    exams = []
+    # `predict` has joined the studies of its own table already, on more evidence than the table holds.
+    for members in ([at] for at in range(len(studies))) if STUDY_UIDS in table else same_exams(identities):
+        rows = [row for study in members for row in studies[study]]
+        exams.append(
+            ListedExam(
+                _joined([identities[study] for study in members]),
+                most_suspicious(birads[row] for row in rows),
+                any_known(agreed("exam_type", screening, studies[study]) for study in members),
+                any(prior_cancer[row] for row in rows),
+                views.count([studies[study] for study in members]),
+                tuple(next((cells[row] for row in rows if cells[row]), "") for cells in carried.values()),
+                views.sides(rows),
+                any_known(recalled[row] for row in rows),
+            )
         )
-        for rows in groups
-    ]
     notes = []
-    if repeated:
-        notes.append(f"The {len(table):,} rows of {path.name} are {len(exams):,} exams; repeats were merged.")
+    if len(exams) < len(table):
+        notes.append(f"The {len(table):,} rows of {table.path.name} were merged into {len(exams):,} exams.")
     if varying:
         notes.append(f"Not carried over, since they vary within an exam: {', '.join(varying)}.")
-    splits = zip(patients, choices(table, "split_group", SPLIT_SPELLINGS), strict=True)
-    return ExamList(
-        exams,
-        tuple(carried),
-        given_splits(row for row in splits if row[0]),
-        frozenset(table.columns),
-        tuple(notes),
-    )
+    return ExamList(exams, tuple(carried), tuple(splits_in(table)), frozenset(table.columns), tuple(notes))
 
 
-def _first(cells: Sequence[str], rows: list[int]) -> str:
-    return next((cells[row] for row in rows if cells[row]), "")
+def any_known(answers: Iterable[bool | None]) -> bool | None:
+    """Whether any of the answers is yes. None if there is no answer."""
+    return max((answer for answer in answers if answer is not None), default=None)
 
 
-def _rows_of_each_exam(
-    patients: list[str], exam_ids: list[str], accessions: list[str], days: list[date | None]
-) -> list[list[int]]:
+def _joined(studies: list[Identity]) -> Identity:
+    """An exam that was stored as several studies is named by the first, and found by any of them."""
+    if len(studies) == 1:
+        return studies[0]
+    names = {name for study in studies for name in (study.exam_id, *study.study_uids)} - {""}
+    return replace(studies[0], study_uids=tuple(sorted(names)))
+
+
+def _carried_columns(table: Table, studies: list[list[int]]) -> tuple[dict[str, list[str]], list[str]]:
+    """The cells of the columns that describe a whole exam, and the names of those that vary within one."""
+    others = [name for name in table.columns if name not in _READ_COLUMNS and can_name_subgroup(name)]
+    repeated = [rows for rows in studies if len(rows) > 1]
+    varying = [
+        name
+        for name in others
+        if any(len({table.columns[name][row] for row in rows} - {""}) > 1 for rows in repeated)
+    ]
+    return {name: with_decimal_points(table, name) for name in others if name not in varying}, varying
+
+
+def _rows_of_each_study(named: Sequence[Identity]) -> list[list[int]]:
+    """Group rows by their exam id, or else their accession number, or else their patient and day."""
     id_of_accession = {
-        (patient, accession): exam_id
-        for patient, exam_id, accession in zip(patients, exam_ids, accessions, strict=True)
-        if exam_id and accession
+        (who.patient_id, who.accession_number): who.exam_id
+        for who in named
+        if who.exam_id and who.accession_number
     }
     groups: dict[Hashable, list[int]] = defaultdict(list)
-    for row, (patient, accession) in enumerate(zip(patients, accessions, strict=True)):
-        exam_id = exam_ids[row] or id_of_accession.get((patient, accession))
-        named = exam_id or (("accession", accession) if accession else patient and days[row])
-        groups[patient, named or row].append(row)
+    for row, who in enumerate(named):
+        patient, accession = who.patient_id, who.accession_number
+        exam_id = who.exam_id or id_of_accession.get((patient, accession))
+        name = exam_id or (("accession", accession) if accession else patient and who.exam_date)
+        groups[patient, name or row].append(row)
     return list(groups.values())
-
-
-def _view_counter(table: Table) -> Callable[[list[int]], int | None]:
-    """How many of the four standard views some rows hold, if the table shows it."""
-    if "views_scored" in table:
-        counts = numbers(table, "views_scored", low=0, high=len(STANDARD_VIEWS))
-        return lambda rows: max((int(n) for row in rows if (n := counts[row]) is not None), default=None)
-    if "view" not in table:
-        return lambda _: None
-    views = [view or (None, "") for view in table.parse("view", parse_view)]
-    sides = choices(table, "laterality", LATERALITIES)
-    seen = [(side or view[0], view[1]) for side, view in zip(sides, views, strict=True)]
-
-    def count(rows: list[int]) -> int | None:
-        labels = {seen[row] for row in rows}
-        # An image table may leave a side or a view to the file's header.
-        return len(labels.intersection(STANDARD_VIEWS)) if all(map(all, labels)) else None
-
-    return count

@@ -1,56 +1,41 @@
-"""A whole cohort: every listed exam with both papers' outcomes."""
+"""Giving every listed exam its split and its outcomes for detection and for risk."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
+from mammocast.cohort.cohort import Cohort, LabelledExam
+from mammocast.cohort.consecutive import consecutive_outcomes
 from mammocast.cohort.design import ExamLabel
 from mammocast.cohort.detection_labels import DetectionOutcome, detection_outcomes
 from mammocast.cohort.exam_list import ExamList, ListedExam
+from mammocast.cohort.last_visits import refuse_doubtful_follow_up
 from mammocast.cohort.patients import Exclusion, gather_patients
 from mammocast.cohort.registry import Registry
 from mammocast.cohort.risk_outcomes import RiskOutcome, risk_outcome
-from mammocast.cohort.rules import CohortRules, Negatives
-from mammocast.cohort.splits import Split, chosen_splits
-from mammocast.errors import MammocastError
-
-
-@dataclass(frozen=True, slots=True)
-class LabelledExam:
-    """`tumour` holds the registry's description, on an exam that either analysis counts as a cancer."""
-
-    exam: ListedExam
-    detection: DetectionOutcome
-    risk: RiskOutcome
-    split: Split | None
-    tumour: Mapping[str, str] | None = None
-
-
-@dataclass(frozen=True)
-class Cohort:
-    """`exams` are in the order of the list, those excluded too. `notes` are for the user to read."""
-
-    exams: list[LabelledExam]
-    rules: CohortRules
-    subgroup_names: tuple[str, ...]
-    tumour_columns: tuple[str, ...]
-    notes: tuple[str, ...]
+from mammocast.cohort.rules import CohortRules, Design, Negatives
+from mammocast.cohort.splits import Split, chosen_splits, given_splits
+from mammocast.errors import MammocastError, option
+from mammocast.tables.table import column_key
 
 
 def label_cohort(
-    listed: ExamList, unlisted: Iterable[ListedExam], registry: Registry, rules: CohortRules
+    listed: ExamList,
+    unlisted: Iterable[ListedExam],
+    registry: Registry,
+    rules: CohortRules,
+    earlier_splits: Mapping[str, Split],
 ) -> Cohort:
-    has_birads = any(exam.birads is not None for exam in listed.exams)
-    if rules.exclude_screen_positive and not has_birads:
+    """`earlier_splits` are those of the output that this cohort replaces."""
+    if rules.exclude_screen_positive and all(exam.was_recalled is None for exam in listed.exams):
         raise MammocastError(
-            "--exclude-screen-positive needs BI-RADS. Give --birads TABLE, or use --exclude-cancers-within 6."
+            f"{option('exclude_screen_positive')} needs BI-RADS. Give a table as {option('birads')}, "
+            f"or set {option('exclude_cancers_within')} to 6."
         )
+    listed = _with_weights(listed, registry)
     patients, excluded = gather_patients(listed.exams, unlisted, registry.records)
-    splits = dict(listed.splits)
-    if rules.split:
-        strata = [one.patient_id for one in patients if one.patient_id not in splits]
-        if not strata and patients:
-            raise MammocastError("Every patient has a split_group already. Drop --split, or that column.")
-        splits |= chosen_splits(strata, rules.split[1] / 100, rules.split[2] / 100)
+    if not registry.coverage.followup_means:
+        refuse_doubtful_follow_up(patients)
+    splits, split_notes = _splits(listed, registry, rules, earlier_splits)
     for patient in patients:
         patient.split = splits.get(patient.patient_id)
 
@@ -63,28 +48,89 @@ def label_cohort(
         )
         for exam, reason in excluded.items()
     }
-    detections = detection_outcomes(patients, rules)
+    if rules.design == Design.CONSECUTIVE:
+        detections = consecutive_outcomes(patients, rules.cancer_months, registry.coverage.complete_until)
+    else:
+        detections = detection_outcomes(patients, rules)
     for patient in patients:
         for visit in patient.eligible_visits:
             detection, risk = detections[visit.exam], risk_outcome(patient, visit, rules)
-            is_cancer = (
-                detection.cancer or risk.is_event or detection.label in (ExamLabel.INDEX, ExamLabel.PRE_INDEX)
+            is_case = (
+                detection.cancer
+                or detection.mode
+                or detection.label in (ExamLabel.INDEX, ExamLabel.PRE_INDEX)
             )
-            tumour = visit.next_diagnosis.tumour if is_cancer and visit.next_diagnosis else None
+            tumour = (
+                visit.next_diagnosis.tumour if visit.next_diagnosis and (is_case or risk.is_event) else None
+            )
             labelled[visit.exam] = LabelledExam(visit.exam, detection, risk, patient.split, tumour)
 
-    notes = [*listed.notes, *registry.notes]
-    if untyped := sum(exam.is_screening is None for exam in listed.exams):
-        notes.append(f"Exams with no exam_type, taken as screening exams: {untyped:,}.")
-    if Exclusion.NOT_IN_REGISTRY in excluded.values():
-        notes.append(
-            "A patient absent from the registry is unknown, not cancer-free. If it lists every cancer up to "
-            "some day, give that day as --registry-complete-until."
-        )
-    if not has_birads and rules.negatives != Negatives.CANCER_FREE:
-        notes.append(
-            "No exam has a BI-RADS, so detection has no negatives. Give --birads TABLE, or take any exam of "
-            "a cancer-free patient with --negatives cancer-free."
-        )
     exams = [labelled[exam] for exam in listed.exams]
-    return Cohort(exams, rules, listed.subgroup_names, registry.tumour_columns, tuple(notes))
+    notes = (*listed.notes, *registry.notes, *split_notes, *_notes(exams, rules))
+    return Cohort(exams, rules, listed.subgroup_names, registry.tumour_columns, notes)
+
+
+def _with_weights(listed: ExamList, registry: Registry) -> ExamList:
+    """Give each exam its patient's sampling weights, unless the list has columns of those names."""
+    taken = set(map(column_key, listed.subgroup_names))
+    weights = {name: values for name, values in registry.weights.items() if column_key(name) not in taken}
+    if not weights:
+        return listed
+    exams = [
+        replace(
+            exam,
+            subgroups=(
+                *exam.subgroups,
+                *(values.get(exam.identity.patient_id, "") for values in weights.values()),
+            ),
+        )
+        for exam in listed.exams
+    ]
+    return replace(listed, exams=exams, subgroup_names=(*listed.subgroup_names, *weights))
+
+
+def _splits(
+    listed: ExamList, registry: Registry, rules: CohortRules, earlier: Mapping[str, Split]
+) -> tuple[dict[str, Split], list[str]]:
+    """Each patient's split, and notes. A table's comes first, then an earlier output's, then the hash's."""
+    given = given_splits((*listed.splits, *registry.splits))
+    if not rules.split:
+        return given, []
+    patients = {exam.identity.patient_id for exam in listed.exams} - {""}
+    if patients and not (patients := patients.difference(given)):
+        raise MammocastError(
+            f"Every patient has a split_group already. Drop {option('split')}, or that column."
+        )
+    chosen = chosen_splits(patients, rules.split[1] / 100, rules.split[2] / 100)
+    kept = {patient: earlier[patient] for patient in patients.intersection(earlier)}
+    note = f"{len(kept):,} patients keep the split that they had in the output that this one replaces."
+    return chosen | kept | given, [note] * (not kept.items() <= chosen.items())
+
+
+def _notes(exams: Sequence[LabelledExam], rules: CohortRules) -> Iterator[str]:
+    listed = [one.exam for one in exams]
+    if untyped := sum(exam.is_screening is None for exam in listed):
+        yield f"Exams with no exam_type, taken as screens unless they closely follow one: {untyped:,}."
+    if any(one.risk.exclusion == Exclusion.NOT_IN_REGISTRY for one in exams):
+        yield (
+            "A patient absent from the registry is unknown, not cancer-free. If it lists every cancer up to "
+            f"some day, give that day as {option('registry_complete_until')}."
+        )
+    if rules.design == Design.CONSECUTIVE:
+        if unread := sum(one.exam.was_recalled is None for one in exams if one.detection.cancer is not None):
+            yield (
+                f"{unread:,} screens have neither birads nor recalled, so their cancers have no mode of "
+                f"detection. Give a table as {option('birads')}."
+            )
+    elif rules.negatives != Negatives.CANCER_FREE and all(exam.birads is None for exam in listed):
+        yield (
+            f"No exam has a BI-RADS, so detection has no negatives. Give a table as {option('birads')}, or "
+            f"take any exam of a cancer-free patient with {option('negatives')} cancer-free."
+        )
+    with_cancer = {one.split for one in exams if one.detection.cancer or one.risk.is_event}
+    for split, share in zip(Split, rules.split or (), strict=False):
+        if share and split not in with_cancer:
+            yield (
+                f"The {split} split has no cancer, since the cohort is small. Add patients, give it a larger "
+                "share, or give some patients with cancer that split_group."
+            )

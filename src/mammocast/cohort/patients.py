@@ -13,29 +13,37 @@ from mammocast.cohort.exam_list import ListedExam
 from mammocast.cohort.months import months_after
 from mammocast.cohort.registry import Diagnosis, Record
 from mammocast.cohort.splits import Split
+from mammocast.exams.exam import Laterality
 
 # Neither paper has this rule. Without it, an exam between a biopsy's row in the registry and the
 # surgery's row would pass for a screen that found a new cancer.
 _KNOWN_CANCER_MONTHS = 12
+# An exam this soon after a screen belongs to that screen's round.
+WORK_UP_MONTHS = 3
 
 
 class Exclusion(StrEnum):
     """Why an exam is not in an analysis, in the order of the flow chart."""
 
     NO_PATIENT = "no patient id"
+    SHARED_PATIENT_ID = "several women have this patient id"
     NO_DATE = "no exam date"
     NOT_IN_REGISTRY = "patient not in the registry"
     UNDATED_CANCER = "patient has a cancer with no diagnosis date"
     OTHER_CANCER = "patient has another cancer of the breast, such as a sarcoma"
     KNOWN_CANCER = "known cancer: BI-RADS 6, or diagnosed in the 12 months before"
     NOT_SCREENING = "not a screening exam"
+    WORK_UP = "work-up or repeat, within 3 months of a screen"
     NO_IMAGES = "no usable image"
     INCOMPLETE = "lacks one of the four standard views"
+    OTHER_BREAST = "the breast with the cancer was not imaged"
     PRIOR_CANCER = "breast cancer before the exam"
     LATER_CANCER = "cancer after the exam, outside the windows"
     NO_FOLLOW_UP = "no follow-up date"
     FOLLOW_UP_BEFORE_EXAM = "last follow-up is before the exam"
     FOLLOW_UP_IN_WINDOW = "follow-up ends within the index window"
+    PAST_THE_REGISTRY = "the cancer window ends after the registry does"
+    FOLLOW_UP_TOO_SHORT = "no cancer, and follow-up ends within the cancer window"
     UNDER_A_YEAR = "no cancer and under a year of follow-up"
     EARLY_CANCER = "cancer within the months set by --exclude-cancers-within"
     SCREEN_POSITIVE = "cancer within a year of a screen that was not BI-RADS 1 or 2"
@@ -50,7 +58,12 @@ class Exclusion(StrEnum):
 
 @dataclass(slots=True, eq=False)
 class Visit:
-    """An exam that has a date. One known only from a table of assessments is not `is_listed`."""
+    """An exam that has a date, in its place in the patient's history.
+
+    One that is known only from a table of assessments is not `is_listed`. One that `repeats_screen` follows a
+    screen within three months, and no table calls it a screen of its own. If it also has fewer views than
+    that screen, it `is_work_up`.
+    """
 
     exam: ListedExam
     day: date
@@ -58,11 +71,23 @@ class Visit:
     follows_cancer: bool
     has_known_cancer: bool
     is_listed: bool
+    repeats_screen: bool = False
+    is_work_up: bool = False
 
     @property
     def is_screening(self) -> bool:
-        """An exam is taken for a screen unless a table says otherwise."""
-        return self.exam.is_screening is not False
+        """An exam is taken for a screen unless a table or its views say otherwise."""
+        return self.exam.is_screening is not False and not self.is_work_up
+
+    @property
+    def why_no_screen(self) -> Exclusion:
+        return Exclusion.WORK_UP if self.is_work_up else Exclusion.NOT_SCREENING
+
+    @property
+    def lacks_cancers_side(self) -> bool:
+        """Whether the next cancer is known to be in a breast that this exam does not show."""
+        side = self.next_diagnosis.tumour.get("laterality") if self.next_diagnosis else None
+        return side in tuple(Laterality) and self.exam.sides is not None and side not in self.exam.sides
 
     def cancer_within(self, months: int) -> bool:
         return self.next_diagnosis is not None and self.next_diagnosis.day <= months_after(self.day, months)
@@ -87,6 +112,10 @@ class Patient:
             bisect_left(self.visits, first, key=day) : bisect_right(self.visits, last, key=day)
         ]
 
+    def reports_later_cancer(self, visit: Visit) -> bool:
+        """Whether a later exam reports a cancer that the registry lacks, so that its date is unknown."""
+        return not visit.next_diagnosis and self.visits[-1].follows_cancer and not visit.follows_cancer
+
     def follow_up_gap(self, visit: Visit, months: int, too_short: Exclusion) -> Exclusion | None:
         """Why the registry cannot vouch for the months after an exam, if it cannot."""
         if (until := self.record.followed_until) is None:
@@ -101,13 +130,16 @@ def gather_patients(
 ) -> tuple[list[Patient], dict[ListedExam, Exclusion]]:
     """The patients whose outcome is known, and the exams that no analysis can use."""
     listed, history = defaultdict(list), defaultdict(list)
+    excluded: dict[ListedExam, Exclusion] = {}
     for exam in exams:
-        listed[exam.identity.patient_id].append(exam)
+        if exam.identity.has_shared_patient_id:
+            excluded[exam] = Exclusion.SHARED_PATIENT_ID
+        else:
+            listed[exam.identity.patient_id].append(exam)
     for exam in unlisted:
         history[exam.identity.patient_id].append(exam)
 
     patients = []
-    excluded: dict[ListedExam, Exclusion] = {}
     for patient_id, hers in listed.items():
         record, others = records.get(patient_id), history.get(patient_id, [])
         reason = _patient_exclusion(record, hers + others) if patient_id else Exclusion.NO_PATIENT
@@ -150,4 +182,24 @@ def _visits(record: Record, listed: list[ListedExam], unlisted: list[ListedExam]
         )
         has_history = has_history or exam.has_prior_cancer or bool(earlier)
         visits.append(Visit(exam, day, record.next_diagnosis(day), has_history, is_known, is_listed))
+    visits.sort(key=lambda visit: (visit.day, not visit.is_listed, *likeliest_screen_first(visit)))
+    _mark_repeats(visits)
     return visits
+
+
+def likeliest_screen_first(visit: Visit) -> tuple[bool, bool, int, bool]:
+    """A sort key: exams that a table calls screens, then those with more views and the cancer's side."""
+    exam = visit.exam
+    return visit.repeats_screen, not exam.is_screening, -(exam.standard_views or 0), visit.lacks_cancers_side
+
+
+def _mark_repeats(visits: list[Visit]) -> None:
+    screen: Visit | None = None
+    for visit in (visit for visit in visits if visit.is_screening):
+        is_untyped, views = visit.exam.is_screening is None, visit.exam.standard_views or 0
+        if screen and visit.day <= months_after(screen.day, WORK_UP_MONTHS if is_untyped else 0):
+            screens_views = screen.exam.standard_views
+            visit.repeats_screen = screens_views is None or views <= screens_views
+            visit.is_work_up = is_untyped and 0 < views < (screens_views or 0)
+        if not visit.repeats_screen:
+            screen = visit

@@ -6,15 +6,19 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
-from pathlib import Path
 
 from mammocast.cohort.exam_list import can_name_subgroup
 from mammocast.cohort.months import months_after
+from mammocast.cohort.rules import FollowUpMeaning, require_choice
+from mammocast.cohort.splits import Split, splits_in
+from mammocast.errors import MammocastError, option
 from mammocast.exams.image_table import LATERALITIES
 from mammocast.tables.cells import choices, dates, flags, is_missing, numbers, with_decimal_points
 from mammocast.tables.dialect import Dialect
-from mammocast.tables.ids import loose_spelling, with_ids_as_in
+from mammocast.tables.errors import column_mapping
+from mammocast.tables.ids import identifiers, loose_spelling, with_ids_as_in
 from mammocast.tables.matching import IDENTITY_COLUMNS
+from mammocast.tables.source import TableSource
 from mammocast.tables.table import Table, TableError, column_key, read_table
 
 BOTH_BREASTS = "B"
@@ -24,6 +28,8 @@ _READ_COLUMNS = (
     *("pathology", "cancer", "prior_breast_cancer", "birads", "exam_type", "split_group", "exam_label"),
 )
 SIDES = {**LATERALITIES, **dict.fromkeys((BOTH_BREASTS, "both", "bilateral"), BOTH_BREASTS)}
+# Matched against `column_key`. A body weight has its unit at the end, and so is not matched.
+_WEIGHT = re.compile(r".*weights?|ipw")
 # Registries code an unknown size as 999.
 _MAX_SIZE_MM = 400
 # Rows this close to a diagnosis describe the same work-up: its other breast, or its surgery.
@@ -49,8 +55,13 @@ class Diagnosis:
 
 @dataclass(slots=True)
 class Record:
-    """One patient. `diagnoses` are breast cancers, earliest first."""
+    """One patient. `diagnoses` are breast cancers, earliest first.
 
+    `last_followup_date` is as the table gives it. `followed_until` is the last day on which a cancer of hers
+    would have been recorded.
+    """
+
+    last_followup_date: date | None = None
     followed_until: date | None = None
     diagnoses: list[Diagnosis] = field(default_factory=list)
     benign_biopsies: list[date] = field(default_factory=list)
@@ -63,27 +74,58 @@ class Record:
 
 
 @dataclass(frozen=True)
+class Coverage:
+    """What the user says of a registry: up to which day it lists every cancer, and what follow-up means."""
+
+    complete_until: date | None = None
+    followup_means: FollowUpMeaning | None = None
+
+    def __post_init__(self) -> None:
+        if self.followup_means is not None:
+            require_choice("followup_means", self.followup_means, FollowUpMeaning)
+        if self.followup_means == FollowUpMeaning.LAST_VISIT and not self.complete_until:
+            raise MammocastError(
+                "If last_followup_date is only the last visit, follow-up ends when the registry does. Give "
+                f"the day up to which it lists every cancer as {option('registry_complete_until')}."
+            )
+
+    def followed_until(self, last_followup_date: date | None) -> date | None:
+        own = None if self.followup_means == FollowUpMeaning.LAST_VISIT else last_followup_date
+        return min(filter(None, (own, self.complete_until)), default=None)
+
+
+@dataclass(frozen=True)
 class Registry:
-    """A patient without a record is unknown, not free of cancer."""
+    """Each patient's record. A patient without one is unknown, not free of cancer.
+
+    `weights` holds, by column and patient, the sampling weights that the table gives every patient.
+    """
 
     records: dict[str, Record]
     tumour_columns: tuple[str, ...]
     columns: frozenset[str]
     notes: tuple[str, ...]
+    splits: tuple[tuple[str, Split], ...]
+    weights: dict[str, dict[str, str]]
+    coverage: Coverage
 
 
 def read_registry(
-    path: Path, patients: Collection[str], dialect: Dialect, *, complete_until: date | None, loose_ids: bool
+    source: TableSource, patients: Collection[str], dialect: Dialect, coverage: Coverage, *, loose_ids: bool
 ) -> Registry:
-    """The records of `patients`. `complete_until` says that every cancer up to that day is listed."""
-    table = read_table(path, ("patient_id", "diagnosis_date"), _READ_COLUMNS, dialect.columns)
+    """Read the records of `patients`."""
+    table = read_table(
+        source, ("patient_id", "diagnosis_date"), _READ_COLUMNS, dialect.columns, name="registry"
+    )
+    path, complete_until = table.path, coverage.complete_until
     if "last_followup_date" not in table and not complete_until:
         raise TableError(
-            f"{path} has no column last_followup_date. Map one with --column, "
-            "or, if it lists every cancer up to some day, give that day as --registry-complete-until."
+            f"{path} has no column last_followup_date. Map one with {column_mapping('last_followup_date')}, "
+            "or, if it lists every cancer up to some day, give that day as "
+            f"{option('registry_complete_until')}."
         )
     table = with_ids_as_in(table, "patient_id", patients, loose=loose_ids)
-    ids = table.text("patient_id", required=True)
+    ids = identifiers(table, "patient_id", required=True)
     if not any(patient in patients for patient in ids):
         raise TableError(
             f"No patient of the exams is in {path}. Its ids look like {ids[0]!r}, and theirs like "
@@ -104,7 +146,9 @@ def read_registry(
     cancer_rows = defaultdict(list)
     for row, prior_cancer in enumerate(flags(table, "prior_breast_cancer")):
         record, day = records[ids[row]], diagnosed[row]
-        record.followed_until = max(filter(None, (record.followed_until, followed[row])), default=None)
+        record.last_followup_date = max(
+            filter(None, (record.last_followup_date, followed[row])), default=None
+        )
         record.has_prior_cancer |= bool(prior_cancer)
         record.has_other_cancer |= results[row] == Result.OTHER_CANCER
         record.has_undated_cancer |= results[row] == Result.MALIGNANT and not day
@@ -116,13 +160,28 @@ def read_registry(
         records[patient].diagnoses = _diagnoses(rows, tumours)
 
     notes = _doubts(records, patients, complete_until)
-    if unused := [name for name in others if name not in tumours]:
+    weights = {
+        name: _value_of_each_patient(table, name, ids)
+        for name in others
+        if name not in tumours and _WEIGHT.fullmatch(column_key(name))
+    }
+    if unused := [name for name in others if name not in (*tumours, *weights)]:
         notes.append(f"Registry columns left out, since rows without cancer fill them: {', '.join(unused)}.")
-    if complete_until:
-        for patient in patients:
-            record = records[patient]
-            record.followed_until = min(record.followed_until or complete_until, complete_until)
-    return Registry(dict(records), tuple(tumours), frozenset(table.columns), tuple(notes))
+    for patient in patients:
+        if complete_until or patient in records:
+            records[patient].followed_until = coverage.followed_until(records[patient].last_followup_date)
+    splits = tuple(splits_in(table))
+    return Registry(
+        dict(records), tuple(tumours), frozenset(table.columns), tuple(notes), splits, weights, coverage
+    )
+
+
+def _value_of_each_patient(table: Table, column: str, ids: Sequence[str]) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for row, cell in enumerate(with_decimal_points(table, column)):
+        if cell and values.setdefault(ids[row], cell) != cell:
+            raise table.error(row, f"{column} differs from an earlier row of the same patient. Correct one.")
+    return values
 
 
 def _says_something(cell: str) -> bool:
@@ -172,7 +231,7 @@ def _refuse_unmapped_benigns(table: Table, diagnosed: Sequence[date | None]) -> 
                 raise table.error(
                     row,
                     f"{name} is {cell[:80]!r}, but a row with a diagnosis_date counts as a cancer. "
-                    f'Map the column with --column pathology="{name}", or remove the benign rows.',
+                    f"Map the column with {column_mapping('pathology', name)}, or remove the benign rows.",
                 )
 
 
@@ -210,13 +269,13 @@ def _doubts(
         "absent from the registry, and taken as cancer-free until it is complete": len(absent)
         * bool(complete_until),
         "diagnosed after their last_followup_date (the diagnosis counts)": sum(
-            record.diagnoses[0].day > (record.followed_until or date.max) for record in listed
+            record.diagnoses[0].day > (record.last_followup_date or date.max) for record in listed
         ),
         "diagnosed after the registry is complete (these count, which overstates the cancer rate)": sum(
             record.diagnoses[0].day > (complete_until or date.max) for record in listed
         ),
         "followed until a day that is still to come": sum(
-            min(record.followed_until or date.min, complete_until or date.max) > date.today()
+            min(record.last_followup_date or date.min, complete_until or date.max) > date.today()
             for record in records.values()
         ),
     }

@@ -2,19 +2,18 @@
 
 from dataclasses import dataclass
 
-from mammocast.cohort.birads import NEGATIVE
 from mammocast.cohort.detection_labels import is_for_training
-from mammocast.cohort.exam_list import STANDARD_VIEWS
 from mammocast.cohort.months import whole_years
 from mammocast.cohort.patients import Exclusion, Patient, Visit
 from mammocast.cohort.rules import CohortRules
 from mammocast.cohort.splits import Split
+from mammocast.exams.exam import STANDARD_LABELS
 from mammocast.stats.risk_labels import HORIZON_YEARS
 
 
 @dataclass(frozen=True, slots=True)
 class RiskOutcome:
-    """Follow-up is the time known to be free of cancer, so it ends at a diagnosis.
+    """An exam's outcome for risk. Follow-up is the time known to be free of cancer, up to a diagnosis.
 
     Whole years, from 0, are Mirai's labels. Days keep observed risks free of the bias that rounding gives.
     """
@@ -41,17 +40,17 @@ def risk_outcome(patient: Patient, visit: Visit, rules: CohortRules) -> RiskOutc
 
 def _exclusion(patient: Patient, visit: Visit, rules: CohortRules) -> Exclusion | None:
     if not visit.is_screening:
-        return Exclusion.NOT_SCREENING
-    if visit.exam.standard_views not in (None, len(STANDARD_VIEWS)) and not rules.keep_incomplete:
+        return visit.why_no_screen
+    if visit.exam.standard_views not in (None, len(STANDARD_LABELS)) and not rules.keep_incomplete:
         return Exclusion.INCOMPLETE
     if visit.follows_cancer and patient.split != Split.DEV and not is_for_training(patient.split, rules):
         return Exclusion.PRIOR_CANCER
     if not visit.next_diagnosis:
-        if patient.visits[-1].follows_cancer and not visit.follows_cancer:
-            return Exclusion.UNDATED_CANCER  # a later exam reports a cancer that the registry lacks
+        if patient.reports_later_cancer(visit):
+            return Exclusion.UNDATED_CANCER
         return patient.follow_up_gap(visit, 12, Exclusion.UNDER_A_YEAR)
     if rules.exclude_cancers_within and visit.cancer_within(rules.exclude_cancers_within):
         return Exclusion.EARLY_CANCER
-    if rules.exclude_screen_positive and visit.cancer_within(12) and visit.exam.birads not in NEGATIVE:
-        return Exclusion.NO_BIRADS if visit.exam.birads is None else Exclusion.SCREEN_POSITIVE
+    if rules.exclude_screen_positive and visit.cancer_within(12) and visit.exam.was_recalled is not False:
+        return Exclusion.NO_BIRADS if visit.exam.was_recalled is None else Exclusion.SCREEN_POSITIVE
     return None

@@ -9,7 +9,8 @@ from mammocast.cohort.pathology import PATHOLOGIES, Pathology
 from mammocast.cohort.splits import Split, given_splits, splits_in, training_splits
 from mammocast.datasets.boxes import Lesion, read_boxes
 from mammocast.datasets.codes import TrainingCode
-from mammocast.datasets.image_tables import BOXES, IMAGES, exams_of, splits_beside, table_in
+from mammocast.datasets.image_tables import BOXES, IMAGES, splits_beside, table_in
+from mammocast.exams.archive import exams_of_rows
 from mammocast.exams.exam import Exam, Image, Skipped
 from mammocast.exams.image_table import ImageTable, read_image_table
 from mammocast.exams.source import Source
@@ -60,7 +61,7 @@ def read_labelled_images(
             raise TableError(f"{path} holds no {IMAGES}. Give an image table, or its folder.")
         images = read_image_table(source, dialect)
         boxes, unlisted = _boxes_beside(images, dialect)
-        archive = exams_of(images)
+        archive = exams_of_rows(images.rows)
         labelled += _labelled(images, archive.exams, boxes)
         skipped += [*unlisted, *archive.skipped]
 

@@ -7,9 +7,9 @@ from mammocast.cohort.outcomes import OUTCOME_COLUMNS, JoinRules, Outcomes
 from mammocast.cohort.risk_factors import RiskFactors, RiskFactorTable, lacking_rows, stated_densities
 from mammocast.cohort.splits import Split, given_splits, splits_in
 from mammocast.datasets.followed import FollowedExam, FollowUpTable
-from mammocast.datasets.image_tables import OUTCOMES, RISK_FACTORS, exams_of, splits_beside, table_in
+from mammocast.datasets.image_tables import OUTCOMES, RISK_FACTORS, splits_beside, table_in
 from mammocast.errors import MammocastError, option
-from mammocast.exams.archive import inspect
+from mammocast.exams.archive import exams_of_rows, inspect
 from mammocast.exams.exam import Archive, Exam, Skipped
 from mammocast.exams.image_table import read_image_table
 from mammocast.progress import Progress, silent
@@ -90,7 +90,7 @@ def _archives(
     for source in sources:
         if not (path := path_of(source)) or is_table_file(path):
             images = read_image_table(source, dialect, OUTCOME_COLUMNS)
-            yield exams_of(images, progress), images.table
+            yield exams_of_rows(images.rows, progress), images.table
     if loose:
         yield inspect(loose, dialect=dialect, progress=progress), None
 

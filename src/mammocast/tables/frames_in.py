@@ -83,5 +83,5 @@ def _float_text(value: "float | np.floating[Any]") -> str:
         return ""
     if not float(value).is_integer():
         return str(value)
-    is_exact = np.spacing(abs(value)) <= 1
+    is_exact = abs(float(value)) < 2.0 ** (np.finfo(type(value)).nmant + 1)
     return str(int(value)) if is_exact else np.format_float_scientific(value)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from mammocast.cohort.rules import FollowUpMeaning
 from mammocast.datasets.importers.cbis_ddsm import read_cbis_ddsm
 from mammocast.datasets.importers.cmmd import read_cmmd
 from mammocast.datasets.importers.download import Download
@@ -13,7 +14,7 @@ from mammocast.datasets.importers.embed import read_embed
 from mammocast.datasets.importers.imported import Imported, write_imported
 from mammocast.datasets.importers.rsna import read_rsna
 from mammocast.datasets.importers.vindr import read_vindr
-from mammocast.errors import MammocastError
+from mammocast.errors import MammocastError, option
 from mammocast.files import atomic_path, require_new_folder
 from mammocast.progress import Progress, silent
 from mammocast.tables.table import column_key
@@ -41,12 +42,28 @@ def import_cohort(
     birads_as_truth: bool = False,
     progress: Progress = silent,
 ) -> Imported:
-    """Write a data set's tables to the new folder `out`. The images stay where they are."""
+    """Turn a public data set's download into image, box and outcome tables. The images stay where they are.
+
+    Args:
+        dataset: "cbis-ddsm", "bcs-dbt", "cmmd", "vindr-mammo", "rsna-2023" or "embed".
+        folder: The download, with its published tables and any part of its images, at any depth.
+        out: A new folder for the tables.
+        birads_as_truth: In VinDr-Mammo, which has no pathology, take BI-RADS 4 and 5 for cancer.
+        progress: Wraps each long loop, to show its progress.
+
+    Returns:
+        Each image with its labels or the reason why it was left out, and notes.
+
+    Example:
+        ```python
+        mammocast.import_cohort("cbis-ddsm", "downloads/CBIS-DDSM", "cbis")
+        ```
+    """
     if not (name := _SPELLINGS.get(column_key(dataset))):
         raise MammocastError(f"There is no importer for {dataset!r}. Choose one of {', '.join(IMPORTERS)}.")
     if birads_as_truth and name != "vindr-mammo":
         raise MammocastError(
-            f"--birads-as-truth is for vindr-mammo alone, since {name} has pathology. Drop it."
+            f"{option('birads_as_truth')} is for vindr-mammo alone, since {name} has pathology. Drop it."
         )
     out = Path(out).resolve()
     require_new_folder(out)
@@ -55,6 +72,12 @@ def import_cohort(
     with atomic_path(out) as draft:
         write_imported(draft, name, imported)
         if "registry.csv" in imported.tables:
-            cohort = build_cohort(draft / "exams.csv", draft / "registry.csv", draft / "outcomes.csv")
+            # The set's cancers come from its own exams, so none is known after a woman's last.
+            cohort = build_cohort(
+                draft / "exams.csv",
+                draft / "registry.csv",
+                draft / "outcomes.csv",
+                followup_means=FollowUpMeaning.END_OF_FOLLOW_UP,
+            )
             imported = replace(imported, notes=[*imported.notes, *cohort.notes])
     return imported
