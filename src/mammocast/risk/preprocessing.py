@@ -27,6 +27,7 @@ _LARGEST_14_BIT_VALUE = 2**14 - 1
 
 
 def windowed(image: Image, frame: Frame) -> Pixels16:
+    """Convert a frame to 16 bits as Mirai's training did. Picture files must already be converted."""
     if image.is_dicom:
         return map_values(
             frame.stored, lambda levels: _window(image, frame.greyscale, levels).astype(np.uint16)
@@ -41,8 +42,13 @@ def windowed(image: Image, frame: Frame) -> Pixels16:
     return frame.stored.astype(np.uint16, copy=False)
 
 
+def uses_voi_table(image: Image, greyscale: Greyscale) -> bool:
+    """Only GE's images went through their VOI table in training."""
+    return bool(greyscale.voi_table and _GENERAL_ELECTRIC.search(image.manufacturer))
+
+
 def resized_and_aligned(pixels: Pixels16, preprocessing: Preprocessing) -> tuple[Pixels16, bool]:
-    """The aspect ratio is not kept. Also says whether it was mirrored to put the chest wall on the right."""
+    """Stretch to the model's size and put the chest wall on the right. Also says whether that mirrored it."""
     small = resized(pixels, preprocessing.rows, preprocessing.columns).astype(np.uint16)
     quarter = preprocessing.columns // 4
     is_brighter_on_left = small[:, :quarter].sum(dtype=np.int64) > small[:, -quarter:].sum(dtype=np.int64)
@@ -50,7 +56,7 @@ def resized_and_aligned(pixels: Pixels16, preprocessing: Preprocessing) -> tuple
 
 
 def standardised(pixels: NDArray[np.uint16], preprocessing: Preprocessing) -> Tensor:
-    """From (view, row, column) to the encoder's input."""
+    """Turn pixels of shape (view, row, column) into the encoder's input."""
     pictures = torch.from_numpy(np.array(pixels, np.float32, order="C"))[:, None]
     return pictures.sub_(preprocessing.mean).div_(preprocessing.standard_deviation)
 
@@ -58,7 +64,7 @@ def standardised(pixels: NDArray[np.uint16], preprocessing: Preprocessing) -> Te
 def _window(image: Image, greyscale: Greyscale, levels: Values) -> Values:
     values = greyscale.modality_values(levels)
     table = greyscale.voi_table
-    if table and _GENERAL_ELECTRIC.search(image.manufacturer):
+    if table and uses_voi_table(image, greyscale):
         share = table.apply(values) / 2**table.bits
         # DCMTK's range is its last value less its first, plus one, in either direction.
         return np.clip(WHITE - share * (WHITE - 1) if greyscale.inverted else share * (WHITE + 1), 0, WHITE)

@@ -32,6 +32,12 @@ class Breast:
     dense_brightness: float
     chest_wall_is_right: bool
 
+    @property
+    def bounds(self) -> tuple[int, int, int, int]:
+        """The top, left, bottom and right of the box round the mask, in the mask's pixels."""
+        rows, columns = np.flatnonzero(self.mask.any(axis=1)), np.flatnonzero(self.mask.any(axis=0))
+        return int(rows[0]), int(columns[0]), int(rows[-1]) + 1, int(columns[-1]) + 1
+
 
 def resized(picture: NDArray[Any], rows: int, columns: int) -> NDArray[Any]:
     """Bilinear, with antialiasing, to float32 or int32.

@@ -16,11 +16,21 @@ Values = NDArray[np.float64]
 _ROWS_AT_ONCE = 64
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class LookupTable:
     entries: NDArray[np.uint16]
     first_input: int
     bits: int
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, LookupTable)
+            and (self.first_input, self.bits) == (other.first_input, other.bits)
+            and np.array_equal(self.entries, other.entries)
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.first_input, self.bits, self.entries.tobytes()))
 
     @property
     def white(self) -> int:

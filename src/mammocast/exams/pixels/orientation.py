@@ -14,13 +14,17 @@ from mammocast.exams.results import Box
 
 @dataclass(frozen=True, slots=True)
 class Orientation:
-    """The steps from stored to upright, in this order, for an image of the stored size given."""
+    """The steps from stored to upright, for an image of the stored size given.
+
+    The picture is first cut to `crop`, a box in stored pixels, and then turned in the order of the fields.
+    """
 
     stored_rows: int
     stored_columns: int
     transpose: bool = False
     flip_vertically: bool = False
     mirror: bool = False
+    crop: Box | None = None
 
     @classmethod
     def from_header(cls, image: Image) -> "Orientation":
@@ -34,18 +38,34 @@ class Orientation:
 
     @property
     def upright_shape(self) -> tuple[int, int]:
-        shape = self.stored_rows, self.stored_columns
-        return shape[::-1] if self.transpose else shape
+        x0, y0, x1, y1 = self._kept
+        return (x1 - x0, y1 - y0) if self.transpose else (y1 - y0, x1 - x0)
 
     def upright(self, stored: NDArray[Any]) -> NDArray[Any]:
-        turned = stored.T if self.transpose else stored
+        """A view of an array of the stored size, cropped and turned upright."""
+        return self.turned(self.cropped(stored))
+
+    def cropped(self, stored: NDArray[Any]) -> NDArray[Any]:
+        x0, y0, x1, y1 = self._kept
+        return stored[y0:y1, x0:x1] if self.crop else stored
+
+    def turned(self, cropped: NDArray[Any]) -> NDArray[Any]:
+        turned = cropped.T if self.transpose else cropped
         return turned[:: -1 if self.flip_vertically else 1, :: -1 if self.mirror else 1]
 
     def box_to_upright(self, stored: Box) -> Box:
-        return self._flipped(self._transposed(stored))
+        return self._flipped(self._transposed(self._shifted(stored, -1)))
 
     def box_to_stored(self, upright: Box) -> Box:
-        return self._transposed(self._flipped(upright))
+        return self._shifted(self._transposed(self._flipped(upright)), 1)
+
+    @property
+    def _kept(self) -> tuple[int, ...]:
+        return tuple(map(int, self.crop or (0, 0, self.stored_columns, self.stored_rows)))
+
+    def _shifted(self, box: Box, sign: int) -> Box:
+        x, y = (sign * edge for edge in self._kept[:2])
+        return Box(box.x0 + x, box.y0 + y, box.x1 + x, box.y1 + y)
 
     def _transposed(self, box: Box) -> Box:
         return Box(box.y0, box.x0, box.y1, box.x1) if self.transpose else box

@@ -1,0 +1,210 @@
+"""Finding text that is burnt onto the breast, and filling it in from the tissue round it.
+
+Calcifications and clips are as bright and as sharp as letters, so brightness only says where to look. What
+is removed is a row of shapes of one ink and one height, on one baseline, with the hollows that letters have.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from mammocast.exams.errors import UnusableImageError
+from mammocast.exams.pixels.breast import Breast, Brightness
+from mammocast.exams.pixels.codes import PictureCode
+from mammocast.exams.pixels.greyscale import Stored
+
+Mask = NDArray[np.bool_]
+Region = tuple[slice, slice]
+
+_SAMPLED_ROWS = 400
+# In shares of the contrast between air and dense tissue.
+_MIN_STEP = 0.12
+_NEAR_WHITE = 0.1
+_MIN_EDGES = 6
+_MAX_SOFTNESS = 0.22
+_MAX_REGIONS = 12
+_MIN_LETTER_PIXELS = 5
+_MIN_LETTERS = 3
+_MAX_SHAPES = 600
+_MAX_HIDDEN_SHARE = 0.1
+_TOUCHING = np.ones((3, 3), bool)
+
+
+@dataclass(frozen=True, slots=True)
+class BurntText:
+    """The pixels that text covers, within one region of the upright picture."""
+
+    region: Region
+    mask: Mask
+
+    def erase(self, upright: Stored) -> None:
+        """Fill the text in place from its edges inwards, each pixel with the mean of its known neighbours."""
+        part = upright[self.region]
+        values, known = np.where(self.mask, 0, part).astype(np.float32), ~self.mask
+        while not known.all():
+            share = ndimage.uniform_filter(known.astype(np.float32), 3)
+            rim = ~known & (share > 0.05)
+            values[rim] = ndimage.uniform_filter(values, 3)[rim] / share[rim]
+            known |= rim
+        part[self.mask] = np.rint(values[self.mask])
+
+
+def find_text(picture: Brightness, breast: Breast) -> tuple[BurntText, ...]:
+    """Find the text on the breast in an upright picture. Labels in the air are left alone.
+
+    Raises:
+        UnusableImageError: If the text hides too much to be filled in.
+    """
+    contrast = breast.dense_brightness - breast.air_brightness
+    found = []
+    for region, ink, is_exact in _places_to_look(picture, breast, contrast):
+        part = np.ascontiguousarray(picture[region])
+        inked = part == ink if is_exact else _bright_strokes(part, ink, contrast, len(picture))
+        text = _lines_of_letters(inked)
+        softness = _edge_softness(part, text, contrast) if text.any() else 1
+        # Exact ink is only the core of a smoothed letter, so its edge is softer.
+        if softness > (2 if is_exact else 1) * _MAX_SOFTNESS:
+            continue
+        # Letters have soft edges where they were smoothed or compressed.
+        covered = ndimage.maximum_filter(text, 3 if softness < 0.03 else 5)
+        behind = part[ndimage.maximum_filter(covered, 3) & ~covered]
+        if behind.size and _is_on_plate(part, behind):
+            raise UnusableImageError(PictureCode.COVERED, "a burnt-in label hides part of the breast")
+        if behind.size and np.percentile(behind, 75) > breast.air_brightness + 0.04 * contrast:
+            found.append(BurntText(region, covered))
+    hidden = np.zeros(picture.shape if found else 0, bool)
+    for text_found in found:
+        hidden[text_found.region] |= text_found.mask
+    if found and hidden.mean() > _MAX_HIDDEN_SHARE * breast.mask.mean():
+        raise UnusableImageError(PictureCode.COVERED, "burnt-in text hides much of the breast")
+    return tuple(found)
+
+
+def _places_to_look(
+    picture: Brightness, breast: Breast, contrast: float
+) -> Iterator[tuple[Region, float, bool]]:
+    """Regions with many sharp edges of one ink: an exact value that is too common there, or near white."""
+    rows = len(picture)
+    cell_rows, cell_columns = np.divide(picture.shape, breast.mask.shape)
+    top, left, bottom, right = np.rint(np.multiply(breast.bounds, [cell_rows, cell_columns] * 2)).astype(int)
+    step = max(rows // _SAMPLED_ROWS, 1)
+    sample = picture[top:bottom:step, left:right]
+    ys, xs = np.nonzero(np.abs(sample[:, 2:] - sample[:, :-2]) > _MIN_STEP * contrast)
+    sides = np.stack([sample[ys, xs], sample[ys, xs + 2]])
+    cells = ((top + ys * step) / cell_rows).astype(int), ((left + xs + 1) / cell_columns).astype(int)
+    core = ndimage.minimum_filter(breast.mask, 9, mode="constant")
+    is_inside = core[cells]
+    if is_inside.sum() < _MIN_EDGES:
+        return
+    values, counts = np.unique(sides[:, is_inside], return_counts=True)
+    excess = counts - 3 * ndimage.median_filter(counts, 9, mode="mirror")
+    inks = [(float(values[at]), True) for at in np.argsort(-excess)[:2] if excess[at] >= _MIN_EDGES]
+    if values[-1] >= breast.dense_brightness - _NEAR_WHITE * contrast:
+        inks.append((float(values[-1]), False))
+
+    for ink, is_exact in inks:
+        is_ink = (np.abs(sides - ink) <= (0 if is_exact else _NEAR_WHITE * contrast)).any(axis=0)
+        edges = np.zeros_like(breast.mask)
+        edges[cells[0][is_ink], cells[1][is_ink]] = True
+        groups, count = ndimage.label(ndimage.maximum_filter(edges, (15, 21)))
+        sizes = np.bincount(groups[cells][is_ink & is_inside], minlength=count + 1)[1:]
+        boxes = ndimage.find_objects(groups)
+        for group in np.argsort(-sizes)[:_MAX_REGIONS]:
+            if sizes[group] >= _MIN_EDGES:
+                down, across = boxes[group]
+                yield (_scaled(down, cell_rows), _scaled(across, cell_columns)), ink, is_exact
+
+
+def _scaled(cells: slice, pixels_per_cell: float) -> slice:
+    return slice(round(cells.start * pixels_per_cell), round(cells.stop * pixels_per_cell))
+
+
+def _bright_strokes(part: Brightness, ink: float, contrast: float, picture_rows: int) -> Mask:
+    """Thin shapes that reach the ink, cut where they rise about halfway from their background to it."""
+    background = ndimage.grey_opening(part, max(picture_rows // 80, 7))
+    strokes: Mask = part - background > np.maximum(0.45 * (ink - background), _MIN_STEP * contrast)
+    shapes, count = ndimage.label(strokes, _TOUCHING)
+    is_inked = np.zeros(count + 1, bool)
+    is_inked[shapes[strokes & (part - background > 0.75 * (ink - background))]] = True
+    return is_inked[shapes]
+
+
+def _lines_of_letters(inked: Mask) -> Mask:
+    """The ink that lies on lines of text, written across or down, with their dots and punctuation."""
+    text = np.zeros_like(inked)
+    shapes, count = ndimage.label(inked, _TOUCHING)
+    if not 2 <= count <= _MAX_SHAPES:
+        return text
+    boxes = ndimage.find_objects(shapes)
+    corners = np.array([(down.start, across.start, down.stop, across.stop) for down, across in boxes])
+    is_large = (corners[:, 2:] - corners[:, :2]).max(axis=1) >= _MIN_LETTER_PIXELS
+    is_hollow = np.array([is_large[at] and _is_hollow(shapes[box] == at + 1) for at, box in enumerate(boxes)])
+    is_text = np.zeros(count, bool)
+    for edges in (corners, corners[:, [1, 0, 3, 2]]):
+        is_text |= _on_lines(edges, is_hollow)
+    return np.append(False, is_text)[shapes] if is_text.any() else text
+
+
+def _is_hollow(shape: Mask) -> bool:
+    """Whether many rows or columns cross the shape twice, as in most letters and in no round speck."""
+    return any(
+        ((np.diff(lines.astype(np.int8), prepend=0) > 0).sum(axis=1) > 1).mean() > 0.25
+        for lines in (shape, shape.T)
+    )
+
+
+def _on_lines(corners: NDArray[Any], is_hollow: Mask) -> Mask:
+    """Which shapes, given by their top, left, bottom and right, belong to a line that runs across."""
+    top, left, bottom, right = corners.T
+    height = bottom - top
+    on_lines = np.zeros(len(corners), bool)
+    for first in np.flatnonzero(is_hollow & (height >= _MIN_LETTER_PIXELS)):
+        if on_lines[first]:
+            continue
+        size = height[first]
+        beside = (top >= top[first] - 0.6 * size) & (bottom <= bottom[first] + 0.6 * size)
+        line = _chain(first, beside, left, right, 1.5 * size)
+        letters = line & (height > 0.6 * size)
+        # Either end may be the baseline, since the picture may have been turned.
+        at_top, at_bottom = (letters & (np.abs(edge - edge[first]) <= size // 12) for edge in (top, bottom))
+        level = at_top & at_bottom
+        # Small letters run together, and such a shape counts as two.
+        count = level.sum() + (level & is_hollow & (right - left > 1.5 * size)).any()
+        if (
+            count >= _MIN_LETTERS
+            and (level & is_hollow).sum() >= (2 if size >= 8 else 3)
+            and max(at_top.sum(), at_bottom.sum()) >= 0.7 * letters.sum()
+        ):
+            on_lines |= line
+    return on_lines
+
+
+def _chain(first: int, allowed: Mask, left: NDArray[Any], right: NDArray[Any], gap: float) -> Mask:
+    """The allowed shapes that can be reached from the first by steps no longer than `gap`."""
+    chain, start, end = np.zeros_like(allowed), left[first], right[first]
+    while (reached := allowed & (left <= end + gap) & (right >= start - gap)).sum() > chain.sum():
+        chain, start, end = reached, left[reached].min(), right[reached].max()
+    return chain
+
+
+def _edge_softness(part: Brightness, text: Mask, contrast: float) -> float:
+    """The share of the strokes' contrast that is left one pixel outside them, which is small for print."""
+    near = ndimage.maximum_filter(text, 3)
+    beyond = ndimage.maximum_filter(near, 3) & ~near
+    if not beyond.any():
+        return 1
+    rise, left = (part[pixels].mean() - part[beyond].mean() for pixels in (text, near & ~text))
+    return float(left / rise) if abs(rise) > _MIN_STEP * contrast else 1
+
+
+def _is_on_plate(part: Brightness, behind: Brightness) -> bool:
+    """Whether the letters stand on a box of one value that has tissue round it."""
+    value = np.median(behind)
+    if (behind == value).mean() < 0.7:
+        return False
+    rim = np.concatenate([part[0], part[-1], part[:, 0], part[:, -1]])
+    return bool((rim == value).mean() < 0.4)

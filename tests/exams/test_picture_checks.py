@@ -1,0 +1,66 @@
+"""What is refused for its content, and what must not be."""
+
+import numpy as np
+import pydicom
+import pytest
+from PIL import Image
+from sklearn.datasets import load_sample_image
+
+from mammocast.exams.errors import UnusableImageError
+from mammocast.exams.pixels.breast import find_breast, resized
+from mammocast.phantom.breast import Anatomy, View, render_view
+from mammocast.phantom.implant import with_implant
+from mammocast.phantom.other_pictures import DRAWINGS, draw_other
+from tests.support.dicom import breast, loaded, mammogram
+from tests.support.outside import shared
+
+
+@pytest.fixture
+def refusal(tmp_path):
+    """The code that a picture is refused with, or None."""
+
+    def code(picture):
+        pixels = np.rint((picture - picture.min()) / (np.ptp(picture) or 1) * 4095).astype(np.uint16)
+        try:
+            loaded(mammogram(pixels), tmp_path / "a.dcm")
+        except UnusableImageError as error:
+            return error.reason.code
+        return None
+
+    return code
+
+
+@pytest.mark.parametrize("kind", DRAWINGS)
+def test_drawings_of_other_things_are_refused(refusal, kind):
+    rng = np.random.default_rng(1)
+    assert sum(bool(refusal(draw_other(rng, kind))) for _ in range(4)) >= 3
+
+
+def test_scans_and_photographs_are_refused(refusal):
+    pictures = [pydicom.examples.ct.pixel_array, pydicom.examples.mr.pixel_array]
+    pictures += [load_sample_image(name)[..., 1] for name in ("china.jpg", "flower.jpg")]
+    assert all(refusal(resized(picture.astype(np.float32), 416, 320)) for picture in pictures)
+
+
+@pytest.mark.parametrize("view", ["CC", "MLO"])
+def test_implants_are_refused(refusal, view):
+    rng, picture = np.random.default_rng(1), (breast(0, view) / 4095).astype(np.float32)
+    found = [refusal(with_implant(rng, picture, find_breast(picture))) for _ in range(10)]
+    assert found.count("implant") >= 9
+
+
+@pytest.mark.parametrize("view", View)
+@pytest.mark.parametrize("glandularity", [0, 1])
+def test_the_fattiest_and_densest_breasts_are_kept(refusal, view, glandularity):
+    picture, _ = render_view(np.random.default_rng(0), Anatomy(90, 75, glandularity), view, 256, None)
+    assert refusal(picture) is None
+
+
+@pytest.mark.parametrize("name", ["IMG457", "IMG458"])
+def test_a_tumour_that_fills_the_breast_is_no_implant(refusal, name):
+    with Image.open(shared(f"data/dmid/images/{name}.jpg")) as file:
+        assert refusal(np.asarray(file.convert("F"))) is None
+
+
+def test_a_breast_stored_as_a_white_shape_is_refused(refusal):
+    assert refusal(np.minimum(breast(), 256.0)) == "clipped"
