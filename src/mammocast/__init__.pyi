@@ -3,6 +3,7 @@ from .errors import MammocastError as MammocastError
 from .evaluation.options import Options as Options
 from .exams.archive import inspect as inspect
 from .exams.errors import UnusableImageError as UnusableImageError
+from .exams.in_memory import ArrayImage as ArrayImage
 from .exams.pixels.mammogram import Mammogram as Mammogram
 from .exams.results import Assessment as Assessment
 from .exams.results import Box as Box

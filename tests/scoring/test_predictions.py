@@ -1,11 +1,13 @@
 from datetime import date
 
+import pandas as pd
 import polars as pl
+import pydicom
 import pytest
 
 from mammocast import MammocastError, predict
 from tests.support.dicom import write_exam
-from tests.support.running import rows
+from tests.support.running import mammocast, rows
 
 
 @pytest.fixture(scope="module")
@@ -43,3 +45,27 @@ def test_jupyter_shows_a_table_in_which_ids_stay_text(scored):
     shown = scored[0]._repr_html_()
     assert "&lt;b&gt;007" in shown
     assert f"{scored[0].exams[0].detection_score:.3g}" in shown
+
+
+def test_frames_and_data_sets_score_as_their_files_do(scored, detector, risk_model):
+    predictions, out = scored
+    paths = sorted((out.parent / "in").glob("*.dcm"))
+    sides, views = zip(*(path.stem.split("_") for path in paths), strict=True)
+    table = pd.DataFrame({"laterality": sides, "view": views, "file_path": paths}).assign(
+        patient_id="7", exam_id="a"
+    )
+    for inputs in (table, [*map(pydicom.dcmread, paths)]):
+        (exam,) = predict(inputs, detector=detector, risk_model=risk_model).exams
+        assert exam.detection_score == predictions.exams[0].detection_score
+    factors = pl.DataFrame({"patient_id": ["7"], "density": ["d"]})
+    (exam,) = predict(table, tasks="risk", risk_model=risk_model, risk_factors=factors).exams
+    assert exam.risk.risk_factors_given == ("density",)
+
+
+def test_an_error_names_the_keyword_in_python_and_the_flag_in_a_shell(tmp_path):
+    with pytest.raises(MammocastError, match="`tasks` has no choice"):
+        predict(tmp_path, tasks="density")
+    assert (
+        "--tasks has no choice"
+        in mammocast("predict", tmp_path, "-o", tmp_path / "out", "--tasks", "x").output
+    )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -20,13 +20,17 @@ from mammocast.cli.common import (
     printable,
     progress_bar,
 )
-from mammocast.errors import NothingScoredError
+from mammocast.errors import MammocastError, NothingScoredError, option
 
 if TYPE_CHECKING:
     from mammocast.scoring.predictions import Predictions
 
 _EXAMS_LISTED = 5
 _REASONS_LISTED = 5
+
+
+def _pacs_option(text: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="Fetching from a PACS")
 
 
 def predict(
@@ -43,13 +47,48 @@ def predict(
     dicom: Annotated[bool, typer.Option("--dicom", help="Also write the results as DICOM objects.")] = False,
     device: DeviceOption = "auto",
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Score on this Ray cluster.")] = None,
+    pacs: Annotated[
+        str | None,
+        _pacs_option(
+            "Fetch the studies that INPUT lists from this PACS: dicom://AE@HOST:PORT or a DICOMweb root.",
+            "URL",
+        ),
+    ] = None,
+    ae_title: Annotated[
+        str | None, _pacs_option("The AE title that mammocast calls the PACS with. The default is MAMMOCAST.")
+    ] = None,
+    move_port: Annotated[
+        int | None, _pacs_option("Fetch by C-MOVE, receiving on this port, in place of C-GET.")
+    ] = None,
+    studies_per_hour: Annotated[
+        float | None, _pacs_option("Fetch at most this many studies in an hour.")
+    ] = None,
+    patience_seconds: Annotated[
+        float | None, _pacs_option("Wait this long for a PACS that stops answering. The default is 120.")
+    ] = None,
+    tls_cert: Annotated[Path | None, _pacs_option("A PEM certificate to show to the PACS.")] = None,
+    tls_key: Annotated[Path | None, _pacs_option("The certificate's key, if it is in another file.")] = None,
+    tls_ca: Annotated[Path | None, _pacs_option("The authority that signs the PACS's certificate.")] = None,
     column: ColumnOption = None,
     date_order: DateOrderOption = None,
 ) -> None:
     """Find cancer and predict five-year risk."""
     from mammocast.exams.result_files import INDEX_PAGE, SKIPPED
+    from mammocast.pacs.access import PacsAccess
     from mammocast.workflows.predict import predict as run
 
+    settings = {
+        "ae_title": ae_title,
+        "move_port": move_port,
+        "studies_per_hour": studies_per_hour,
+        "patience_seconds": patience_seconds,
+        "tls_cert": tls_cert,
+        "tls_key": tls_key,
+        "tls_ca": tls_ca,
+    }
+    given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
+    if given and not pacs:
+        raise MammocastError(f"{option(min(given))} is for fetching studies. Give --pacs too.")
     predictions = run(
         inputs,
         out,
@@ -62,6 +101,7 @@ def predict(
         dicom=dicom,
         device=device,
         ray=ray,
+        pacs=PacsAccess(pacs, **given) if pacs else None,
         dialect=dialect_from(column, date_order),
         progress=progress_bar,
     )

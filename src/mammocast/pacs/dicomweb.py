@@ -1,10 +1,11 @@
 """Querying by QIDO-RS, and retrieving by WADO-RS."""
 
+from pydicom.tag import Tag
 from collections.abc import Iterator
 from contextlib import contextmanager
 from email.message import Message
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import httpx
 from pydicom import Dataset
@@ -51,10 +52,12 @@ class WebConnection:
         if level == "IMAGE":
             path += f"/{quote(keys.pop('SeriesInstanceUID'), '')}/instances"
         query = {key: value for key, value in keys.items() if value}
-        query |= {"includefield": ",".join(keys), "limit": str(_PAGE)}
+        query |= {"includefield": ",".join(f"{Tag(key):08X}" for key in keys), "limit": str(_PAGE)}
         answers: list[Dataset] = []
         while len(answers) <= MOST_ANSWERS:
-            with self._get(path, "application/dicom+json", query | {"offset": str(len(answers))}) as response:
+            # Orthanc does not decode an escaped comma.
+            text = urlencode(query | {"offset": str(len(answers))}, safe=",/:", quote_via=quote)
+            with self._get(f"{path}?{text}", "application/dicom+json", TIMEOUT_SECONDS) as response:
                 answers += (page := _datasets(response))
             # PS3.18 8.3.4.4: a server with a smaller page of its own says so in a warning.
             if not page or (len(page) < _PAGE and "Warning" not in response.headers):
@@ -64,19 +67,19 @@ class WebConnection:
     def retrieve(self, series: Series, folder: Path) -> None:
         base = f"/studies/{quote(series.study_uid, '')}/series/{quote(series.uid, '')}/instances"
         for instance in series.instances:
-            with self._get(f"{base}/{quote(instance, '')}", _AS_STORED) as response:
+            with self._get(
+                f"{base}/{quote(instance, '')}", _AS_STORED, RETRIEVAL_TIMEOUT_SECONDS
+            ) as response:
                 _save_part(response, instance_path(folder, series, instance))
 
     def close(self) -> None:
         self._client.close()
 
     @contextmanager
-    def _get(self, path: str, accept: str, query: dict[str, str] | None = None) -> Iterator[httpx.Response]:
-        timeout = httpx.Timeout(TIMEOUT_SECONDS, read=TIMEOUT_SECONDS if query else RETRIEVAL_TIMEOUT_SECONDS)
+    def _get(self, path: str, accept: str, seconds: float) -> Iterator[httpx.Response]:
+        timeout = httpx.Timeout(TIMEOUT_SECONDS, read=seconds)
         try:
-            with self._client.stream(
-                "GET", path, params=query, headers={"Accept": accept}, timeout=timeout
-            ) as response:
+            with self._client.stream("GET", path, headers={"Accept": accept}, timeout=timeout) as response:
                 status = response.status_code
                 if status in _BUSY:
                     raise OutageError(f"the PACS answered {status}")

@@ -88,7 +88,7 @@ class RiskModel(Model[PreparedView]):
 
     def finish(self, exam: PreparedExam[PreparedView]) -> Assessment:
         card, identity = self.card, exam.exam.identity
-        if gap := view_gap(exam.prepared, exam.refused) or self._factor_gap(exam.factors):
+        if gap := view_gap(exam.prepared, exam.refused, exam.exam.skipped) or self._factor_gap(exam.factors):
             return Assessment(card.model_id, gap=gap)
         views = sorted(exam.prepared.values(), key=lambda view: STANDARD_LABELS.index(view.image.label))
         encoded = self.encode(views)

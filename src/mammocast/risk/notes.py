@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from mammocast.exams.exam import Identity, Image, Kind, missing_views
+from mammocast.exams.codes import FileCode
+from mammocast.exams.exam import Identity, Image, Kind, Skipped, missing_views
 from mammocast.exams.results import Risk
 from mammocast.models.card import ModelCard
 from mammocast.models.codes import ModelCode
@@ -10,13 +11,18 @@ from mammocast.notes import Note
 from mammocast.risk.settings import Architecture, Method
 
 
-def view_gap(usable: Collection[Image], refused: Mapping[Image, Note]) -> Note | None:
+def view_gap(
+    usable: Collection[Image], refused: Mapping[Image, Note], skipped: Collection[Skipped] = ()
+) -> Note | None:
     """Say which of the four standard views cannot be used and why, or return None if all can."""
     if not (lacking := missing_views({image.label for image in usable})):
         return None
     labels_by_reason: dict[str, list[str]] = {}
     for label in lacking:
         reasons = [reason for image, reason in refused.items() if image.label == label]
+        reasons += [
+            file.reason for file in skipped if file.label == label and file.reason.code != FileCode.COPY
+        ]
         labels_by_reason.setdefault(min(reasons, default=""), []).append(label)
     causes = (
         f"{', '.join(labels)} could not be used ({reason})" if reason else f"missing {', '.join(labels)}"

@@ -83,7 +83,8 @@ def _run(shared: list[Any], driver_code: str, device: str, job: Job) -> Any:
 
     if code_hash() != driver_code:
         raise MammocastError("A node has another version of mammocast. Install the same on all.")
-    for source in (image.source for item in job.items for image in item.exam.images):
+    images = (image for item in job.items for image in item.exam.images)
+    for source in (source for image in images for source in image.sources):
         if not os.access(source.path, os.R_OK):
             raise MammocastError(f"A node cannot read {source.path}. Mount the inputs at one path on all.")
     if (run := shared[0].hex()) not in _loaded:

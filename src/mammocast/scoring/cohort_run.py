@@ -13,49 +13,55 @@ from mammocast.progress import Progress
 from mammocast.scoring.cluster import on_cluster
 from mammocast.scoring.jobs import Job, plan_jobs
 from mammocast.scoring.predictions import Predictions
-from mammocast.scoring.risk_factors import FactorLookup
-from mammocast.scoring.scorer import Scored, Scorer
+from mammocast.scoring.risk_factors import known_risk_factors
+from mammocast.scoring.scorer import Scored
 from mammocast.scoring.store import ResultStore
 from mammocast.spool import Spool, sorted_on_disk
+from mammocast.tables.dialect import Dialect
+from mammocast.tables.source import TableSource
 
 T = TypeVar("T")
 R = TypeVar("R")
 Runner = Callable[[Iterable[Job]], Iterable[list[Scored]]]
 
 
+def exams_at_once() -> int:
+    """Each exam fills four cores with its views. One exam more keeps them busy while another is finishing."""
+    from mammocast.nn.inference.cores import core_count
+
+    return -(-core_count() // 4) + 1
+
+
 def on_this_machine(score: Callable[[T], R], jobs: Iterable[T]) -> Iterator[R]:
     """Score a few jobs at a time, and yield their results in order."""
-    from mammocast.nn.inference.cores import core_count, in_threads
+    from mammocast.nn.inference.cores import in_threads
 
-    # Each exam fills four cores with its views. One exam more keeps them busy while another is finishing.
-    return in_threads("exams", -(-core_count() // 4) + 1, score, jobs)
+    return in_threads("exams", exams_at_once(), score, jobs)
 
 
-def score_cohort(
-    archive: Archive,
-    scorer: Scorer,
-    factors_for: FactorLookup,
-    store: ResultStore,
-    cluster_device: str | None,
-    progress: Progress,
-) -> tuple[Predictions, Sequence[str]]:
-    """Score on this machine, or on the connected Ray cluster's `cluster_device`.
+class FileCohort:
+    """Exams whose headers have been read, to be scored on this machine or on a Ray cluster."""
 
-    Returns the results, and each exam's key in the ledger and in the output folder.
-    """
-    settings_hash = short_hash(scorer.settings_hash, cluster_device == "cuda")
-    jobs = Spool(plan_jobs(archive.exams, factors_for, settings_hash, scorer.uses_priors))
-    runner: Runner = (
-        partial(on_cluster, scorer.on, device=cluster_device)
-        if cluster_device
-        else partial(on_this_machine, scorer.score)
-    )
-    scored_now = _score_what_is_due(jobs, runner, store, progress)
-    keys = Spool(chain.from_iterable(map(_keys_by_exam_id, jobs)))
-    exams = Spool(map(store.ledger.result, keys))
-    return Predictions(
-        exams, all_skipped(archive.skipped, exams), scorer.cards, (), len(exams) - scored_now
-    ), keys
+    def __init__(self, archive: Archive, risk_factors: TableSource | None, dialect: Dialect) -> None:
+        self.archive = archive
+        identities = (exam.identity for exam in archive.exams)
+        self._factors_for, self._warnings = known_risk_factors(identities, risk_factors, dialect)
+
+    def score(
+        self, store: ResultStore, cluster_device: str | None, progress: Progress
+    ) -> tuple[Predictions, Sequence[str]]:
+        """Returns the results, and each exam's key in the ledger and in the output folder."""
+        scorer = store.scorer
+        settings_hash = short_hash(scorer.settings_hash, cluster_device == "cuda")
+        jobs = Spool(plan_jobs(self.archive.exams, self._factors_for, settings_hash, scorer.uses_priors))
+        runner: Runner = partial(on_this_machine, scorer.score)
+        if cluster_device:
+            runner = partial(on_cluster, scorer.on, device=cluster_device)
+        scored_now = _score_what_is_due(jobs, runner, store, progress)
+        keys = Spool(chain.from_iterable(map(_keys_by_exam_id, jobs)))
+        exams = Spool(map(store.ledger.result, keys))
+        skipped = all_skipped(self.archive.skipped, exams)
+        return Predictions(exams, skipped, scorer.cards, self._warnings, len(exams) - scored_now), keys
 
 
 def _keys_by_exam_id(job: Job) -> list[str]:

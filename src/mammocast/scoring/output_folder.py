@@ -39,8 +39,11 @@ _EXAM_FOLDERS = (PAGES_FOLDER, DICOM_FOLDER)
 _OUR_ENTRY = re.compile(r"(\.[0-9a-f]{8}\.)?[0-9a-f]{20,24}([-\d]*\.(html|jpg))?")
 
 
-def require_replaceable(out: Path, inputs: Sequence[Path], archive: Archive) -> None:
-    """Earlier results may be replaced only by those of the same inputs, with none of their exams lost."""
+def require_replaceable(out: Path, inputs: Sequence[Path], archive: Archive | None) -> None:
+    """Earlier results may be replaced only by those of the same inputs, with none of their exams lost.
+
+    There is no `archive` yet for studies that are still to be fetched. Their run makes that check itself.
+    """
     if any(path.resolve() == out.resolve() for path in inputs):
         raise MammocastError(f"{out} is both an input and the output folder. Choose another output folder.")
     if out.is_file():
@@ -52,8 +55,11 @@ def require_replaceable(out: Path, inputs: Sequence[Path], archive: Archive) -> 
         record = out / (_CLAIM if _CLAIM in present else RUN_RECORD)
         earlier_inputs = [Path(path) for path in json.loads(record.read_bytes())["inputs"]]
         scores = out / EXAM_SCORES
-        earlier_exams = read_csv_columns(scores, ("patient_id", "exam_id")) if scores.exists() else ()
-        known = ((exam.identity.patient_id, name) for exam in archive.exams for name in ids_of(exam.identity))
+        earlier_exams = (
+            read_csv_columns(scores, ("patient_id", "exam_id")) if archive and scores.exists() else ()
+        )
+        identities = (exam.identity for exam in (archive.exams if archive else ()))
+        known = ((who.patient_id, name) for who in identities for name in ids_of(who))
         exams: Iterator[tuple[str, ...]] = sorted_on_disk(known, tuple)
         loses_none = all(exam in exams for exam in sorted_on_disk(earlier_exams, tuple))  # both in order
     except (OSError, ValueError, KeyError, TypeError):
@@ -73,6 +79,10 @@ class OutputFolder:
 
     def __init__(self, path: Path) -> None:
         self.path, self.ledger_path = path, path / _PROGRESS / "results.sqlite"
+
+    def has_exams(self) -> bool:
+        scores = self.path / EXAM_SCORES
+        return scores.exists() and any(read_csv_columns(scores, ["exam_id"]))
 
     def has_files(self, key: str, folders: Sequence[str]) -> bool:
         return all((self.path / folder / key).is_dir() for folder in folders)
@@ -114,7 +124,7 @@ class OutputFolder:
 
 
 @contextmanager
-def claimed(out: Path, inputs: Sequence[Path], archive: Archive) -> Iterator[OutputFolder]:
+def claimed(out: Path, inputs: Sequence[Path], archive: Archive | None) -> Iterator[OutputFolder]:
     with locked(out):
         require_replaceable(out, inputs, archive)  # another run may have finished since it was last checked
         write_text(out / _CLAIM, json.dumps({"inputs": resolved(inputs)}))

@@ -1,25 +1,32 @@
 """`predict`: exams in; scores, findings, risks and a report out."""
 
-from collections.abc import Collection, Iterable
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from mammocast.errors import MammocastError, option
-from mammocast.exams.archive import Inputs, as_paths, inspect
+from pydicom import Dataset
+
+from mammocast.errors import MammocastError, option, require_extra
+from mammocast.exams.archive import Input, Inputs, as_inputs, inspect, paths_among
+from mammocast.exams.in_memory import ArrayImage
 from mammocast.models.tasks import Task
+from mammocast.pacs.access import PacsAccess
 from mammocast.progress import Progress, silent
 from mammocast.scoring import cluster
-from mammocast.scoring.cohort_run import score_cohort
+from mammocast.scoring.cohort_run import FileCohort
 from mammocast.scoring.ledger import opened_ledger
 from mammocast.scoring.output_folder import claimed, require_replaceable
 from mammocast.scoring.predictions import Predictions
-from mammocast.scoring.risk_factors import known_risk_factors
 from mammocast.scoring.scorer import Scorer
 from mammocast.scoring.store import ResultStore
 from mammocast.scoring.summaries import RunRecord, write_summaries
 from mammocast.tables.dialect import PLAIN, Dialect
+from mammocast.tables.source import TableSource, path_of
 from mammocast.workflows.models import ModelLike, as_models, chosen_tasks, load_models
+
+if TYPE_CHECKING:
+    from mammocast.scoring.pacs_run import PacsCohort
 
 
 def predict(
@@ -29,30 +36,33 @@ def predict(
     tasks: str | Collection[str] | None = None,
     detector: ModelLike | Iterable[ModelLike] | None = None,
     risk_model: ModelLike | None = None,
-    risk_factors: str | Path | None = None,
+    risk_factors: TableSource | None = None,
     report: bool = True,
     dicom: bool = False,
     vectors: bool = False,
     device: str = "auto",
     ray: str | None = None,
+    pacs: str | PacsAccess | None = None,
     dialect: Dialect = PLAIN,
     progress: Progress = silent,
 ) -> Predictions:
     """Find cancer and predict five-year risk. With `out`, the same call again resumes.
 
     Args:
-        inputs: DICOM files, folders, zips and image tables.
+        inputs: DICOM files, folders, zips, image tables as files or data frames, pydicom data sets and
+            `ArrayImage`s, alone or in a list. With `pacs`, one table that lists the studies.
         out: The folder for the tables and the report. Without it, nothing is written.
         tasks: "detection", "risk" or both. By default both run, and risk stays empty with a note if
             `mirai` is not installed.
-        detector: A detector's name or folder, or a loaded one. The default is `starter`.
-        risk_model: Likewise for risk. The default is `mirai`.
+        detector: A detector's name or folder, a loaded one, or a list of several. The default is `starter`.
+        risk_model: A risk model's name or folder, or a loaded one. The default is `mirai`.
         risk_factors: A table of known risk factors.
         report: Whether to write the HTML report.
         dicom: Whether to write the results as DICOM objects too.
         vectors: Whether to save the risk model's exam vectors.
         device: "auto", "cpu", "cuda" or "cuda:N".
         ray: The address of a Ray cluster to score on.
+        pacs: The address of a PACS to fetch the listed studies from, or a `PacsAccess` with more settings.
         dialect: Your tables' column names and order of dates.
         progress: A function that wraps each long loop, to show its progress.
 
@@ -65,42 +75,49 @@ def predict(
             print(exam.identity.patient_id, exam.detection_score, exam.notes)
         ```
     """
-    paths, out = as_paths(inputs), None if out is None else Path(out)
+    listed, out = as_inputs(inputs), None if out is None else Path(out)
+    paths, has_factors = paths_among(listed), risk_factors is not None
     given: dict[Task, tuple[ModelLike, ...]] = {
         "detection": as_models(detector),
         "risk": as_models(risk_model),
     }
-    configured = [task for task in given if given[task] or (task == "risk" and (risk_factors or vectors))]
+    configured = [task for task in given if given[task] or (task == "risk" and (has_factors or vectors))]
     asked = chosen_tasks(tasks, configured)
+    access = PacsAccess(pacs) if isinstance(pacs, str) else pacs
     if dicom and not out:
         raise MammocastError(f"DICOM results are files. Give {option('out')}, the folder for them.")
+    if ray and (access or any(isinstance(given, Dataset | ArrayImage) for given in listed)):
+        raise MammocastError(f"{option('ray')} needs files that every node can read, not a PACS or arrays.")
     settings = {
         "tasks": asked,
-        "risk_factors": risk_factors and str(risk_factors),
+        "risk_factors": str(path_of(risk_factors) or "a data frame") if has_factors else None,
         "device": device,
         "ray": ray,
+        "pacs": access and access.url,
     }
     record = RunRecord(paths, settings | {"columns": dict(dialect.columns), "date_order": dialect.date_order})
 
-    archive = inspect(paths, exclude=out, dialect=dialect, progress=progress)
-    if out:
-        require_replaceable(out, paths, archive)
-    factors_for, warnings = known_risk_factors(archive, risk_factors, dialect)
-    record.end_step("reading_headers")
-
     with ExitStack() as stack:
+        cohort: FileCohort | PacsCohort
+        if access:
+            cohort = stack.enter_context(closing(_pacs_cohort(listed, access, risk_factors, dialect)))
+        else:
+            cohort = FileCohort(
+                inspect(listed, exclude=out, dialect=dialect, progress=progress), risk_factors, dialect
+            )
+        if out:
+            require_replaceable(out, paths, cohort.archive)
+        record.end_step("reading_headers")
+
         cluster_device = stack.enter_context(cluster.connected(ray, device)) if ray else None
         chosen = {task: given[task] for task in asked}
         models, notes = load_models(chosen, asked if tasks else configured, "cpu" if ray else device)
-        scorer = Scorer(models, notes, report and bool(out), dicom, bool(risk_factors))
+        scorer = Scorer(models, notes, report and bool(out), dicom, has_factors)
         record.end_step("loading_models")
 
-        folder = stack.enter_context(claimed(out, paths, archive)) if out else None
+        folder = stack.enter_context(claimed(out, paths, cohort.archive)) if out else None
         ledger = stack.enter_context(opened_ledger(folder.ledger_path if folder else None))
-        predictions, keys = score_cohort(
-            archive, scorer, factors_for, ResultStore(scorer, ledger, folder), cluster_device, progress
-        )
-        predictions = replace(predictions, warnings=warnings)
+        predictions, keys = cohort.score(ResultStore(scorer, ledger, folder), cluster_device, progress)
         record.end_step("scoring")
 
         if folder:
@@ -110,3 +127,16 @@ def predict(
             ledger.keep_only(keys)
             folder.remove_stale(ledger, keep_pages=report)
     return predictions
+
+
+def _pacs_cohort(
+    inputs: Sequence[Input], access: PacsAccess, risk_factors: TableSource | None, dialect: Dialect
+) -> "PacsCohort":
+    require_extra("serve", "httpx", "pynetdicom", "python_multipart")
+    from mammocast.scoring.pacs_run import PacsCohort
+
+    if len(inputs) != 1 or isinstance(inputs[0], Dataset | ArrayImage):
+        raise MammocastError(
+            f"With {option('pacs')}, give one table that lists the studies, and nothing else."
+        )
+    return PacsCohort(inputs[0], access, risk_factors, dialect)
