@@ -1,6 +1,5 @@
 """Querying by QIDO-RS, and retrieving by WADO-RS."""
 
-from pydicom.tag import Tag
 from collections.abc import Iterator
 from contextlib import contextmanager
 from email.message import Message
@@ -9,6 +8,7 @@ from urllib.parse import quote, urlencode
 
 import httpx
 from pydicom import Dataset
+from pydicom.tag import Tag
 from python_multipart import MultipartParser
 
 from mammocast.pacs.address import Pacs
