@@ -13,7 +13,7 @@ _OTHER_EXPOSURE = Note(RefusalCode.OTHER_EXPOSURE, "a later or a digital exposur
 
 
 class Selection(Generic[Prepared]):
-    """Is offered the images in the order of `Exam.best_images_first`. Each view may have its own thread."""
+    """One model's choice among an exam's images, which are offered in the order of `best_images_first`."""
 
     def __init__(self, refusal: Callable[[Image], Note | None], *, one_image_a_view: bool) -> None:
         self._refusal, self._one_image_a_view = refusal, one_image_a_view

@@ -37,7 +37,7 @@ FACTOR_WIDTHS = {
     for name in _ORDER
 }
 
-# Known not to have happened by the exam: a block of zeros, unlike an unknown, which has no block.
+# An event that had not happened by the exam is a block of zeros. An unknown one has no block.
 _NOT_APPLICABLE = object()
 
 

@@ -35,7 +35,7 @@ _LOGIT_NUDGE = 1e-3
 
 
 def empty_network(architecture: Architecture, dropout: float = 0) -> RiskNetwork:
-    """Without memory or random weights, for weights that are about to be assigned."""
+    """Build a network without allocating its weights, which the caller is about to load."""
     with torch.device("meta"):
         return RiskNetwork(architecture, dropout)
 

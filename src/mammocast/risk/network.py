@@ -18,7 +18,7 @@ _EMBEDDING_WIDTH = 32
 
 
 class Context(NamedTuple):
-    """What goes with features of the shape (exam, visit, view, feature). Visit 0 is the exam itself."""
+    """Each exam's priors' ages and its risk factors. Visit 0 is the exam itself, and the rest are priors."""
 
     years_ago: Tensor  # exam, visit; NO_EXAM pads
     factors: Tensor  # exam, the blocks side by side
@@ -34,7 +34,7 @@ class RiskOutputs(NamedTuple):
 
 
 def _embedding_table(rows: int) -> nn.Parameter:
-    # Not on the meta device, where drawing it would import SymPy, for 0.4 s.
+    # Random weights are not drawn on the meta device, where that would import SymPy and cost 0.4 s.
     return nn.Parameter(torch.randn(rows, _EMBEDDING_WIDTH, device="cpu"))
 
 
@@ -116,7 +116,7 @@ class ViewByView(RiskHead):
 
 
 class PrincipalComponents(nn.Module):
-    """Of unit variance on average. The weak ones stay weak, since they are mostly noise."""
+    """Projects features on their principal components. One scale serves all, so weak ones stay weak."""
 
     def __init__(self, features: int, components: int) -> None:
         super().__init__()
@@ -155,7 +155,7 @@ class Aggregator(RiskHead):
 
     def forward(self, features: Tensor, context: Context) -> RiskOutputs:
         features = self.reduction(features)
-        # A prior enters as what has changed since.
+        # A prior's features enter as their difference from today's.
         features = torch.cat([features[:, :1], features[:, :1] - features[:, 1:]], dim=1)
         tokens = self.conditioning(features, context.years_ago).flatten(1, 2)
         is_padding = (context.years_ago == NO_EXAM).repeat_interleave(VIEWS, dim=1)

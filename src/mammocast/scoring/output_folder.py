@@ -29,13 +29,13 @@ from mammocast.spool import sorted_on_disk
 
 _PROGRESS = ".progress"
 _CLAIM = f"{_PROGRESS}/inputs.json"
-# Those that are replaced together when a run finishes.
+# These files describe the whole run, and are replaced together when it finishes.
 _SUMMARIES = (
     *(RUN_RECORD, EXAM_SCORES, IMAGE_SCORES, FINDINGS, SKIPPED, VECTORS),
     *(FURTHER_FINDINGS, RISK_EXPLANATIONS, INDEX_PAGE),
 )
 _EXAM_FOLDERS = (PAGES_FOLDER, DICOM_FOLDER)
-# An exam's folder or page, or a draft of one. Whatever else a user put there stays.
+# Matches an exam's folder or page, or a draft of one. Anything else there is the user's, and stays.
 _OUR_ENTRY = re.compile(r"(\.[0-9a-f]{8}\.)?[0-9a-f]{20,24}([-\d]*\.(html|jpg))?")
 
 
