@@ -95,7 +95,7 @@ class GmicDetector(Detector):
     def outputs(self, window: Window) -> list[Outputs]:
         """What each network makes of the window."""
         (batch,) = self.engine.batches([torch.from_numpy(window.standardised())[None, None]])
-        compact = self.engine.compactor(batch)(batch)
+        compact = self.engine.compactor(batch)
 
         @torch.inference_mode()
         def run(network: nn.Module) -> Outputs:

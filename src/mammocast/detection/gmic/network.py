@@ -1,5 +1,6 @@
 """GMIC's networks: a thin one maps the whole window, and a ResNet-18 looks closely at six patches of it."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -77,13 +78,13 @@ class GmicNetwork(nn.Module):
         self.attention_weight = nn.Linear(_ATTENTION_WIDTH, 1, bias=False)
         self.fusion = nn.Linear(_GLOBAL_WIDTHS[-1] + _LOCAL_WIDTH, 2)
 
-    def forward(self, window: Tensor, compact_window: Maps = None) -> Outputs:
-        """`window` is (1, 1, row, column). `compact_window` is the same in the fast path's form."""
-        features = dense(self.whole(window if compact_window is None else compact_window))
+    def forward(self, window: Tensor, compact: Callable[[Tensor], Maps] = lambda maps: maps) -> Outputs:
+        """`window` is (1, 1, row, column). `compact` puts pictures into the fast path's form."""
+        features = dense(self.whole(compact(window)))
         saliency = self.saliency(features)[0].sigmoid()
         corners, side = choose_patches(saliency.cpu()), PATCH_CELLS * CELL_PIXELS
         patches = torch.cat([window[..., top : top + side, left : left + side] for top, left in corners])
-        vectors = self.local(patches)[-1].mean(dim=(2, 3))
+        vectors = dense(self.local(compact(patches))[-1]).mean(dim=(2, 3))
         gated = self.attention_content(vectors).tanh() * self.attention_gate(vectors).sigmoid()
         attention = self.attention_weight(gated)[:, 0].softmax(0)
         scores = self.fusion(torch.cat([features[0].amax(dim=(1, 2)), attention @ vectors])).sigmoid()

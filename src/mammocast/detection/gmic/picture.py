@@ -75,7 +75,7 @@ def in_nyu_form(mammogram: Mammogram) -> Picture:
 
     air_values = _sample(pixels)[is_air] if is_air.any() else pixels.min(keepdims=True)
     level, high = np.percentile(air_values, [50, _AIR_PERCENTILE])
-    if level or high or pixels.min() < 0:
+    if level or high or (pixels.dtype.kind != "u" and pixels.min() < 0):
         pixels = _with_air_at_zero(pixels, is_air, level, level + _NOISE_REACH * (high - level))
         changes.append("air set to 0")
     if turns.transpose or turns.flip_vertically or turns.mirror != (image.laterality == Laterality.RIGHT):

@@ -51,7 +51,10 @@ def place_window(picture: Pixels, view: View, is_mirrored: bool) -> Window:
         is_mirrored: Whether NYU's software would have mirrored it, as it does a right breast. That moves
             the window by one column.
     """
-    ys, first_xs, last_xs = _core_rows(picture > 0, is_mirrored)
+    # NYU's software finds the breast before mirroring, which settles ties between regions of one size.
+    ys, first_xs, last_xs = _core_rows(picture[:, :: -1 if is_mirrored else 1] > 0)
+    if is_mirrored:
+        first_xs, last_xs = picture.shape[1] - 1 - last_xs, picture.shape[1] - 1 - first_xs
     # The mask is the core dilated again. Only its extremes matter, and they follow from the core's.
     top, last_row = max(ys[0] - EROSIONS - _MARGIN_PIXELS, 0), ys[-1] + EROSIONS
     left, last_column = first_xs.min() - EROSIONS, last_xs.max() + EROSIONS
@@ -93,15 +96,13 @@ def eroded(mask: Mask, radius: int) -> Mask:
     return mask
 
 
-def _core_rows(tissue: Mask, is_mirrored: bool) -> tuple[NDArray[np.intp], ...]:
+def _core_rows(tissue: Mask) -> tuple[NDArray[np.intp], ...]:
     """The rows of the largest region that survives the erosion, with its first and last column in each."""
     top, left, tissue = _trimmed(tissue)
     inner_top, inner_left, cores = _trimmed(eroded(tissue, EROSIONS))
-    # Of two equal regions the first is kept, counted before mirroring.
-    as_stored = np.s_[:, :: -1 if is_mirrored else 1]
-    regions, count = ndimage.label(cores[as_stored])
+    regions, count = ndimage.label(cores)
     if count > 1:
-        cores = (regions == 1 + np.bincount(regions.ravel())[1:].argmax())[as_stored]
+        cores = regions == 1 + np.bincount(regions.ravel())[1:].argmax()
     ys = np.flatnonzero(cores.any(axis=1))
     first_xs, last_xs = cores[ys].argmax(axis=1), cores.shape[1] - 1 - cores[ys, ::-1].argmax(axis=1)
     top, left = top + inner_top + EROSIONS, left + inner_left + EROSIONS

@@ -1,28 +1,61 @@
 """Convolution at the distinct pixels only, in pieces that stay in the cache."""
 
+import math
 import threading
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 from torch.utils.weak import WeakTensorKeyDictionary
 
 from mammocast.nn.inference.fast import loops
+from mammocast.nn.inference.fast.lanes import LANES, SUMS
 from mammocast.nn.inference.fast.loops import PATCH, TILE, A, B, Floats, Indices
+from mammocast.nn.inference.fast.memory import CACHE_LINE_FLOATS, aligned, borrowed
 from mammocast.nn.inference.fast.sameness import Sameness
 
-_PIECE_FLOATS = 2**17
-# With fewer rows a matrix product spends its time on reading the weights.
-_FEWEST_PIXELS, _FEWEST_PATCHES = 768, 192
+_PIXELS_AT_ONCE = 8 * SUMS
+# Wide layers take more tiles at once, or their time would go on reading the weights.
+_CHANNELS_FOR_MORE_TILES = 32
 
 
 class Table(NamedTuple):
-    """A map as `vectors[numbers[y, x]]`. Vector 0 is zeros, and stands for padding."""
+    """Maps as `vectors[numbers[picture, y, x]]`. Vector 0 is zeros, and stands for padding.
+
+    The vectors are filled up with zeros to a whole number of the processor's registers.
+    """
 
     vectors: Floats
     numbers: Indices
+
+    @classmethod
+    def of(cls, pixels: Floats) -> "Table":
+        """From (picture, row, column, channel)."""
+        *shape, channels = pixels.shape
+        vectors = new_vectors(math.prod(shape), channels)
+        vectors[1:, channels:] = 0
+        vectors[1:].reshape(*shape, -1)[..., :channels] = pixels
+        return cls(vectors, np.arange(1, len(vectors), dtype=np.int32).reshape(shape))
+
+
+class Grey(NamedTuple):
+    """Pictures with one channel, (picture, row, column), which a convolution reads where they are."""
+
+    pixels: Floats
+
+    def run(self, _sameness: Sameness) -> Table:
+        return Table.of(self.pixels[..., None])
+
+    def padded(self, margin: int) -> Floats:
+        pictures, rows, columns = self.pixels.shape
+        padded = borrowed(pictures, rows + 2 * margin, columns + 2 * margin)
+        padded[:, :margin] = padded[:, margin + rows :] = padded[..., :margin] = padded[
+            ..., margin + columns :
+        ] = 0
+        padded[:, margin : margin + rows, margin : margin + columns] = self.pixels
+        return padded
 
 
 class Rescaling(NamedTuple):
@@ -34,15 +67,16 @@ class Rescaling(NamedTuple):
     relu: bool = False
 
     def run(self, _sameness: Sameness) -> Table:
-        vectors = new_vectors(len(self.source.vectors) - 1, len(self.bias))
-        loops.rescale(self.source.vectors[1:], self.scale, self.bias, _floor(self.relu), vectors[1:])
+        source = self.source.vectors
+        vectors = new_vectors(len(source) - 1, source.shape[1])
+        loops.rescale(source, _filled_up(self.scale), _filled_up(self.bias), _floor(self.relu), vectors)
         return Table(vectors, self.source.numbers)
 
 
 class Convolution(NamedTuple):
-    """With what follows it: the sum with another map, and then a ReLU."""
+    """A convolution with what follows it: the sum with another map, and then a ReLU."""
 
-    source: Table
+    source: Table | Grey
     weight: Tensor
     bias: Floats
     stride: int
@@ -52,82 +86,104 @@ class Convolution(NamedTuple):
 
     def run(self, sameness: Sameness) -> Table:
         """`sameness` is the result's."""
-        is_winograd = (self.weight.shape[2], self.stride, self.padding) == (3, 1, 1)
-        tile, (rows, columns) = TILE if is_winograd else 1, sameness.varied.shape
-        ys, xs, kinds = (sameness.through(tile, tile, 0, tile - 1) if is_winograd else sameness).distinct()
-        vectors = new_vectors(len(ys) * tile**2, len(self.weight))
-        added, added_rows = vectors[:1].copy(), np.zeros(len(vectors) - 1, np.int32)
-        dy, dx = np.divmod(np.arange(tile**2, dtype=np.int32), tile)
-        if self.added:
-            whole_tiles = np.pad(self.added.numbers, (0, tile - 1))
-            added = self.added.vectors
-            added_rows = whole_tiles[tile * ys[:, None] + dy, tile * xs[:, None] + dx].ravel()
+        if isinstance(self.source, Table) and self._geometry == (3, 1, 1):
+            return self._by_tiles(self.source, sameness)
+        return self._directly(sameness)
 
-        tops, lefts = (one * tile * self.stride - self.padding for one in (ys, xs))
-        floor = _floor(self.relu)
-        for done in (self._winograd if is_winograd else self._direct)(tops, lefts, vectors[1:]):
-            loops.finish(vectors[1:][done], self.bias, added, added_rows[done], floor)
-        if not is_winograd:
-            return Table(vectors, kinds + 1)
-        within = 1 + np.arange(tile**2, dtype=np.int32).reshape(tile, 1, tile)
-        index = (kinds[:, None, :, None] * tile**2 + within).reshape(tile * len(kinds), -1)
-        return Table(vectors, np.ascontiguousarray(index[:rows, :columns]))
+    def _directly(self, sameness: Sameness) -> Table:
+        places, kinds = sameness.distinct()
+        side, vectors = self.weight.shape[2], new_vectors(len(places), len(self.weight))
+        if isinstance(self.source, Grey):
+            source, numbers = self.source.padded(self.padding), kinds
+        else:
+            source, numbers = self.source
+        is_grey = source.ndim == 3
+        starts = np.zeros((side if is_grey else side**2, _PIXELS_AT_ONCE), np.intp)
+        panels = _panels(self.weight, "grey" if is_grey else "direct")
+        loops.convolve_directly(source, numbers, places, self._geometry, panels, self._after, starts, vectors)
+        kinds += 1
+        return Table(vectors, kinds)
 
-    def _direct(self, tops: Indices, lefts: Indices, out: Floats) -> Iterator[slice]:
-        _, inputs, side, _ = self.weight.shape
-        matrix = self.weight.permute(0, 2, 3, 1).flatten(1).T  # no copy, since weights are channels-last
-        size = _piece_size(len(tops), sum(matrix.shape), _FEWEST_PIXELS)
-        windows = np.empty((size, side, side, inputs), np.float32)
-        for start in range(0, len(tops), size):
-            piece = slice(start, start + size)
-            loops.gather_windows(*self.source, tops[piece], lefts[piece], windows)
-            flat = torch.from_numpy(windows.reshape(size, -1)[: len(out[piece])])
-            torch.mm(flat, matrix, out=torch.from_numpy(out[piece]))
-            yield piece
+    def _by_tiles(self, source: Table, sameness: Sameness) -> Table:
+        places, kinds = sameness.through(TILE, TILE, 0, TILE - 1).distinct()
+        vectors = new_vectors(len(places) * TILE**2, len(self.weight))
+        widths = source.vectors.shape[1], vectors.shape[1]
+        at_once = min(SUMS * -(-min(widths) // _CHANNELS_FOR_MORE_TILES), _rounded_up(len(places), SUMS))
+        # One more line keeps a tile's 36 points from falling on the same lines of the cache.
+        spread, products = (borrowed(PATCH**2, at_once * width + CACHE_LINE_FLOATS) for width in widths)
+        spread[:, min(len(places), at_once) * widths[0] :] = 0
+        starts = np.arange(at_once, dtype=np.intp)[None] * widths[0]
+        buffers = spread, products, borrowed(PATCH**2, LANES), np.empty((PATCH, PATCH), np.intp)
+        loops.convolve_tiles(
+            *source, places, _panels(self.weight, "tiles"), self._after, starts, buffers, vectors
+        )
+        numbers = np.empty(sameness.varied.shape, np.int32)
+        loops.number_tiled_pixels(kinds, numbers)
+        return Table(vectors, numbers)
 
-    def _winograd(self, tops: Indices, lefts: Indices, out: Floats) -> Iterator[slice]:
-        """F(4 x 4, 3 x 3) of Lavin and Gray (2016): 36 products in place of 144."""
-        matrices = _winograd_matrices(self.weight)
-        # An odd size keeps the 36 points of a patch from falling on the same lines of the cache.
-        size = _piece_size(len(tops), PATCH**2 * sum(matrices.shape[1:]), _FEWEST_PATCHES) | 1
-        before, after = (np.zeros((PATCH**2, size, width), np.float32) for width in matrices.shape[1:])
-        for start in range(0, len(tops), size):
-            loops.to_winograd(*self.source, tops[start : start + size], lefts[start : start + size], before)
-            torch.bmm(torch.from_numpy(before), matrices, out=torch.from_numpy(after))
-            piece = slice(start * TILE**2, (start + size) * TILE**2)
-            loops.from_winograd(after, out[piece])
-            yield piece
+    @property
+    def _geometry(self) -> tuple[int, int, int]:
+        return self.weight.shape[2], self.stride, self.padding
+
+    @property
+    def _after(self) -> tuple[Floats, Floats, Indices, float]:
+        added = self.added or Table(new_vectors(0, len(self.bias)), np.empty((0, 0, 0), np.int32))
+        return _filled_up(self.bias), *added, _floor(self.relu)
 
 
 def new_vectors(count: int, channels: int) -> Floats:
-    """NumPy's memory, since it asks for huge pages and torch does not."""
-    vectors = np.empty((count + 1, channels), np.float32)
+    """Room for vector 0 and `count` more. A product's last block may write into spare rows after them."""
+    vectors = borrowed(1 + count + SUMS, _rounded_up(channels, LANES))[: 1 + count]
     vectors[0] = 0
     return vectors
 
 
-def _floor(relu: bool) -> np.float32:
-    return np.float32(0 if relu else -np.inf)
+def _rounded_up(count: int, step: int) -> int:
+    return -(-count // step) * step
 
 
-def _piece_size(total: int, floats_a_row: int, fewest: int) -> int:
-    """Of pieces that are all about equal."""
-    pieces = -(-total // max(_PIECE_FLOATS // floats_a_row, fewest))
-    return -(-total // pieces)
+def _filled_up(values: Floats) -> Floats:
+    return np.concatenate([values, np.zeros(-len(values) % LANES, np.float32)])
 
 
-_transformed, _transforming = WeakTensorKeyDictionary(), threading.Lock()
+def _floor(relu: bool) -> float:
+    return 0.0 if relu else -math.inf
 
 
-def _winograd_matrices(weight: Tensor) -> Tensor:
-    """(point, input, output), made once for each weight."""
-    with _transforming:
-        if weight not in _transformed:
-            points = np.array([0, A, -A, B, -B], np.float64)
-            gaps = points[:, None] - points + np.eye(len(points))
-            line = np.vstack([np.vander(points, 3, increasing=True) / gaps.prod(axis=1)[:, None], [0, 0, 1]])
-            both_axes = torch.from_numpy(np.kron(line, line)).float()
-            matrices = torch.from_numpy(np.empty((PATCH**2, *weight.shape[:2]), np.float32))
-            torch.mm(both_axes, weight.permute(2, 3, 0, 1).reshape(9, -1), out=matrices.flatten(1))
-            _transformed[weight] = matrices.mT
-        return _transformed[weight]
+_packed, _packing = WeakTensorKeyDictionary(), threading.Lock()
+
+
+def _panels(weight: Tensor, method: str) -> Floats:
+    """The weights in the order in which the products read them, made once for each weight and method.
+
+    They are (point, panel, input, output in the panel). Only Winograd's method has more than one point.
+    """
+    with _packing:
+        by_method = _packed.setdefault(weight, {})
+        if method not in by_method:
+            outputs, inputs = weight.shape[:2]
+            spare = 0, 0, 0, 0, 0, 0 if method == "grey" else -inputs % LANES, 0, -outputs % LANES
+            filled = functional.pad(weight, spare)
+            width = LANES if len(filled) % (2 * LANES) else 2 * LANES
+            # (panel, output in the panel, input, tap)
+            split = filled.reshape(len(filled) // width, width, filled.shape[1], -1)
+            if method == "tiles":
+                panels = aligned(PATCH**2, len(split), split.shape[2], width)
+                torch.mm(
+                    _to_points(),
+                    split.permute(3, 0, 2, 1).flatten(1),
+                    out=torch.from_numpy(panels).flatten(1),
+                )
+            else:
+                panels = aligned(1, len(split), split[0, 0].numel(), width)
+                panels[0] = split.permute(0, 3, 2, 1).flatten(1, 2).numpy()
+            by_method[method] = panels
+        return by_method[method]
+
+
+def _to_points() -> Tensor:
+    """The matrix that takes a 3 x 3 filter to Winograd's 36 points."""
+    points = np.array([0, A, -A, B, -B])
+    gaps = points[:, None] - points + np.eye(len(points))
+    line = np.vstack([np.vander(points, 3, increasing=True) / gaps.prod(axis=1)[:, None], [0, 0, 1]])
+    return torch.from_numpy(np.kron(line, line)).float()

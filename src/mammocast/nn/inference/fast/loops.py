@@ -1,132 +1,245 @@
-"""The compiled loops round the matrix products. Maps come as `vectors[index[y, x]]`; vector 0 is zeros."""
+"""The compiled loops of the fast path.
+
+Maps come as `vectors[numbers[picture, y, x]]`, where vector 0 is zeros and stands for padding. A vector's
+width is a multiple of LANES. `places` has a row (picture, y, x) for each pixel or tile to compute.
+"""
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from mammocast.nn.inference.fast.lanes import (
+    LANES,
+    SUMS,
+    Lanes,
+    larger,
+    load,
+    narrow_product,
+    repeated,
+    store,
+    wide_product,
+)
+
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int32]
+Offsets = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 TILE, PATCH = 4, 6
 # Winograd's points are 0, ±A, ±B and infinity. These round several times less than the usual ±1 and ±2.
-A, B = np.float32(0.625), np.float32(1.5)
-_AA, _BB = A * A, B * B
+A, B = 0.625, 1.5
 
-_compiled = njit(nogil=True, cache=True, fastmath={"contract"})
-_inlined = njit(inline="always")
+# Without Numba's runtime a loop cannot allocate, but it counts no references either, which is slow.
+_compiled = njit(nogil=True, cache=True, _nrt=False)
+_inlined = njit(forceinline=True, _nrt=False)
+
+
+@njit(nogil=True, cache=True)
+def number_pixels(varied: Mask, row_classes: Indices, column_classes: Indices, kinds: Indices) -> Indices:
+    """Fill `kinds` so that background pixels of one class share a number, and return a place for each."""
+    of_class = np.full((row_classes.max() + 1, column_classes.max() + 1), -1, np.int32)
+    places, count = np.empty((varied.size, 3), np.int32), 0
+    for picture in range(len(varied)):
+        for y in range(len(row_classes)):
+            for x in range(len(column_classes)):
+                is_varied = varied[picture, y, x]
+                kind = -1 if is_varied else of_class[row_classes[y], np.uint32(column_classes[x])]
+                if kind < 0:
+                    kind, count = count, count + 1
+                    places[kind, 0], places[kind, 1], places[kind, 2] = picture, y, x
+                    if not is_varied:
+                        of_class[row_classes[y], column_classes[x]] = kind
+                kinds[picture, y, x] = kind
+    return places[:count]
 
 
 @_inlined
-def _copy_window(vectors: Floats, index: Indices, top: int, left: int, window: Floats) -> None:
-    for dy in range(len(window)):
-        for dx in range(len(window)):
-            y, x = top + dy, left + dx
-            source = index[y, x] if 0 <= y < index.shape[0] and 0 <= x < index.shape[1] else 0
-            for channel in range(window.shape[2]):
-                window[dy, dx, channel] = vectors[source, channel]
+def _number(numbers: Indices, picture: int, y: int, x: int) -> int:
+    is_inside = (np.uint64(y) < np.uint64(numbers.shape[1])) & (np.uint64(x) < np.uint64(numbers.shape[2]))
+    return numbers[np.uint64(picture), np.uint64(y), np.uint64(x)] if is_inside else 0
+
+
+@_inlined
+def _multiply(
+    source: Floats, source_at: int, starts: Offsets, rows: int, panels: Floats, out: Floats, out_at: int
+) -> None:
+    """The first `rows` of `starts`, rounded up, times weights that are (panel, input, output in the panel)."""
+    count, inputs, width = panels.shape
+    length, step = inputs // len(starts), count * width
+    for panel in range(count):
+        weights_at = panel * inputs * width
+        for row in range(0, rows, SUMS * LANES // width):
+            at = out_at + row * step + panel * width
+            if width == LANES:
+                narrow_product(source, source_at, starts, row, length, panels, weights_at, out, at, step)
+            else:
+                wide_product(source, source_at, starts, row, length, panels, weights_at, out, at, step)
 
 
 @_compiled
-def gather_windows(vectors: Floats, index: Indices, tops: Indices, lefts: Indices, out: Floats) -> None:
-    """`out` is (window, row, column, channel)."""
-    side, channels = out.shape[2:]
-    for at in range(len(tops)):
-        top, left = tops[at], lefts[at]
-        if channels == 1 and 0 <= top <= index.shape[0] - side and 0 <= left <= index.shape[1] - side:
-            # A grey picture has no channels to spread the cost of checking the edges over.
+def convolve_directly(
+    source: Floats,
+    numbers: Indices,
+    places: Indices,
+    geometry: tuple[int, int, int],
+    panels: Floats,
+    after: tuple[Floats, Floats, Indices, float],
+    starts: Offsets,
+    out: Floats,
+) -> None:
+    """`geometry` is the side, stride and padding. `after` is the bias, a shortcut's table and ReLU's floor.
+
+    A source of three dimensions holds grey pictures that are already padded, and needs no `numbers`.
+    """
+    (side, stride, padding), (bias, added, added_numbers, floor) = geometry, after
+    width, at_once = out.shape[1], starts.shape[1]
+    for first in range(0, len(places), at_once):
+        rows = min(at_once, len(places) - first)
+        for row in range(rows):
+            picture, y, x = places[first + row, 0], places[first + row, 1], places[first + row, 2]
             for dy in range(side):
+                if source.ndim == 3:
+                    starts[dy, row] = (picture * source.shape[1] + y * stride + dy) * source.shape[
+                        -1
+                    ] + x * stride
+                    continue
                 for dx in range(side):
-                    out[at, dy, dx, 0] = vectors[
-                        np.uint32(index[np.uint32(top + dy), np.uint32(left + dx)]), 0
-                    ]
-        else:
-            _copy_window(vectors, index, top, left, out[at])
+                    number = _number(numbers, picture, y * stride - padding + dy, x * stride - padding + dx)
+                    starts[dy * side + dx, row] = number * source.shape[1]
+        _multiply(source, 0, starts, rows, panels[0], out, (1 + first) * width)
+        for row in range(first, first + rows):
+            added_at = _number(added_numbers, places[row, 0], places[row, 1], places[row, 2]) * width
+            for lane in range(0, width, LANES):
+                at = (1 + row) * width + lane
+                total = load(out, at) + load(bias, lane) + load(added, added_at + lane)
+                store(out, at, larger(total, repeated(floor)))
+
+
+@_inlined
+def _spread(v0: Lanes, v1: Lanes, v2: Lanes, v3: Lanes, v4: Lanes, v5: Lanes) -> tuple[Lanes, ...]:
+    """Six vectors, from space to Winograd's points."""
+    aa, bb, product, total = (
+        repeated(A * A),
+        repeated(B * B),
+        repeated(A * A * B * B),
+        repeated(A * A + B * B),
+    )
+    even_a, odd_a = v4 - bb * v2, repeated(A) * (v3 - bb * v1)
+    even_b, odd_b = v4 - aa * v2, repeated(B) * (v3 - aa * v1)
+    first, last = product * v0 - total * v2 + v4, product * v1 - total * v3 + v5
+    return first, even_a + odd_a, even_a - odd_a, even_b + odd_b, even_b - odd_b, last
+
+
+@_inlined
+def _collect(m0: Lanes, m1: Lanes, m2: Lanes, m3: Lanes, m4: Lanes, m5: Lanes) -> tuple[Lanes, ...]:
+    """Six vectors at Winograd's points, to four in space."""
+    sum_a, gap_a, sum_b, gap_b = m1 + m2, m1 - m2, m3 + m4, m3 - m4
+    return (
+        m0 + sum_a + sum_b,
+        repeated(A) * gap_a + repeated(B) * gap_b,
+        repeated(A * A) * sum_a + repeated(B * B) * sum_b,
+        repeated(A * A * A) * gap_a + repeated(B * B * B) * gap_b + m5,
+    )
+
+
+@_inlined
+def _six(array: Floats, at: int, step: int) -> tuple[Lanes, ...]:
+    first = load(array, at), load(array, at + step), load(array, at + 2 * step)
+    return first + (load(array, at + 3 * step), load(array, at + 4 * step), load(array, at + 5 * step))  # noqa: RUF005
+
+
+@_compiled
+def convolve_tiles(
+    source: Floats,
+    numbers: Indices,
+    places: Indices,
+    panels: Floats,
+    after: tuple[Floats, Floats, Indices, float],
+    starts: Offsets,
+    buffers: tuple[Floats, Floats, Floats, Offsets],
+    out: Floats,
+) -> None:
+    """F(4 x 4, 3 x 3) of Lavin and Gray (2016): 36 products in place of 144. Each tile gives 16 rows of `out`.
+
+    The buffers hold a few tiles at the 36 points, before and after the products, one half-done tile,
+    and where its pixels lie.
+    """
+    (bias, added, added_numbers, floor), (spread, products, half, offsets) = after, buffers
+    inputs, width, at_once = source.shape[1], out.shape[1], starts.shape[1]
+    for first in range(0, len(places), at_once):
+        tiles = min(at_once, len(places) - first)
+        for tile in range(tiles):
+            picture, y, x = places[first + tile, 0], places[first + tile, 1], places[first + tile, 2]
+            for dy in range(PATCH):
+                for dx in range(PATCH):
+                    offsets[dy, dx] = _number(numbers, picture, TILE * y - 1 + dy, TILE * x - 1 + dx) * inputs
+            for lane in range(0, inputs, LANES):
+                for dy in range(PATCH):
+                    for dx in range(PATCH):
+                        store(half, (dy * PATCH + dx) * LANES, load(source, offsets[dy, dx] + lane))
+                    line = _spread(*_six(half, dy * PATCH * LANES, LANES))
+                    for dx in range(PATCH):
+                        store(half, (dy * PATCH + dx) * LANES, line[dx])
+                for dx in range(PATCH):
+                    line = _spread(*_six(half, dx * LANES, PATCH * LANES))
+                    for dy in range(PATCH):
+                        store(spread, (dy * PATCH + dx) * spread.shape[1] + tile * inputs + lane, line[dy])
+
+        step = products.shape[1]
+        for point in range(PATCH * PATCH):
+            _multiply(spread, point * spread.shape[1], starts, tiles, panels[point], products, point * step)
+
+        for tile in range(tiles):
+            picture, y, x = places[first + tile, 0], places[first + tile, 1], places[first + tile, 2]
+            for dy in range(TILE):
+                for dx in range(TILE):
+                    offsets[dy, dx] = _number(added_numbers, picture, TILE * y + dy, TILE * x + dx) * width
+            for lane in range(0, width, LANES):
+                for dx in range(PATCH):
+                    pixels = _collect(*_six(products, dx * step + tile * width + lane, PATCH * step))
+                    for dy in range(TILE):
+                        store(half, (dy * PATCH + dx) * LANES, pixels[dy])
+                for dy in range(TILE):
+                    pixels = _collect(*_six(half, dy * PATCH * LANES, LANES))
+                    for dx in range(TILE):
+                        total = pixels[dx] + load(bias, lane) + load(added, offsets[dy, dx] + lane)
+                        row = 1 + ((first + tile) * TILE + dy) * TILE + dx
+                        store(out, row * width + lane, larger(total, repeated(floor)))
+
+
+@_compiled
+def number_tiled_pixels(kinds: Indices, numbers: Indices) -> None:
+    """Fill `numbers` with each pixel's row in the result of `convolve_tiles`, from its tile's kind."""
+    for picture in range(numbers.shape[0]):
+        for y in range(numbers.shape[1]):
+            for x in range(numbers.shape[2]):
+                tile = kinds[picture, np.uint64(y // TILE), np.uint64(x // TILE)]
+                numbers[picture, y, x] = 1 + (tile * TILE + y % TILE) * TILE + x % TILE
 
 
 @_compiled
 def window_maxima(
-    vectors: Floats, index: Indices, tops: Indices, lefts: Indices, side: int, out: Floats
+    source: Floats, numbers: Indices, places: Indices, geometry: tuple[int, int, int], out: Floats
 ) -> None:
-    for at in range(len(tops)):
-        best = out[at]
-        best[:] = -np.inf
-        for y in range(max(tops[at], 0), min(tops[at] + side, index.shape[0])):
-            for x in range(max(lefts[at], 0), min(lefts[at] + side, index.shape[1])):
-                source = vectors[index[y, x]]
-                for channel in range(len(best)):
-                    value = source[channel]
-                    best[channel] = value if (value > best[channel]) | (value != value) else best[channel]
+    (side, stride, padding), width = geometry, out.shape[1]
+    for row in range(len(places)):
+        picture, top, left = (
+            places[row, 0],
+            places[row, 1] * stride - padding,
+            places[row, 2] * stride - padding,
+        )
+        for lane in range(0, width, LANES):
+            best = repeated(-np.inf)
+            for y in range(max(top, 0), min(top + side, numbers.shape[1])):
+                for x in range(max(left, 0), min(left + side, numbers.shape[2])):
+                    best = larger(load(source, numbers[picture, y, x] * width + lane), best)
+            store(out, (1 + row) * width + lane, best)
 
 
 @_compiled
-def finish(out: Floats, bias: Floats, added: Floats, added_rows: Indices, floor: np.float32) -> None:
-    """Bias, a shortcut's vectors and ReLU in one pass. NaN stays NaN."""
-    for at in range(len(out)):
-        row, other = out[at], added[added_rows[at]]
-        for channel in range(len(row)):
-            value = row[channel] + bias[channel] + other[channel]
-            row[channel] = floor if value < floor else value
-
-
-@_compiled
-def rescale(vectors: Floats, scale: Floats, bias: Floats, floor: np.float32, out: Floats) -> None:
-    for at in range(len(out)):
-        for channel in range(len(scale)):
-            value = vectors[at, channel] * scale[channel] + bias[channel]
-            out[at, channel] = floor if value < floor else value
-
-
-@_inlined
-def _spread(lines: Floats) -> None:
-    """Six vectors, in place, from space to Winograd's points."""
-    d0, d1, d2, d3, d4, d5 = lines[0], lines[1], lines[2], lines[3], lines[4], lines[5]
-    for at in range(len(d0)):
-        v0, v1, v2, v3, v4, v5 = d0[at], d1[at], d2[at], d3[at], d4[at], d5[at]
-        even_a, odd_a = v4 - _BB * v2, A * (v3 - _BB * v1)
-        even_b, odd_b = v4 - _AA * v2, B * (v3 - _AA * v1)
-        d0[at] = _AA * _BB * v0 - (_AA + _BB) * v2 + v4
-        d1[at], d2[at], d3[at], d4[at] = even_a + odd_a, even_a - odd_a, even_b + odd_b, even_b - odd_b
-        d5[at] = _AA * _BB * v1 - (_AA + _BB) * v3 + v5
-
-
-@_compiled
-def to_winograd(vectors: Floats, index: Indices, tops: Indices, lefts: Indices, out: Floats) -> None:
-    """`out` is (point, patch, channel), with 6 x 6 points."""
-    channels = vectors.shape[1]
-    patch = np.empty((PATCH, PATCH, channels), np.float32)
-    for at in range(len(tops)):
-        _copy_window(vectors, index, tops[at], lefts[at], patch)
-        _spread(patch.reshape(PATCH, PATCH * channels))
-        for dy in range(PATCH):
-            _spread(patch[dy])
-            for dx in range(PATCH):
-                for channel in range(channels):
-                    out[PATCH * dy + dx, at, channel] = patch[dy, dx, channel]
-
-
-@_inlined
-def _collect(points: Floats, first: int, step: int, out: Floats, out_first: int, out_step: int) -> None:
-    """Six of the rows of `points`, to four of `out` in space."""
-    m0, m1, m2 = points[first], points[first + step], points[first + 2 * step]
-    m3, m4, m5 = points[first + 3 * step], points[first + 4 * step], points[first + 5 * step]
-    y0, y1 = out[out_first], out[out_first + out_step]
-    y2, y3 = out[out_first + 2 * out_step], out[out_first + 3 * out_step]
-    for at in range(len(m0)):
-        sum_a, gap_a, sum_b, gap_b = m1[at] + m2[at], m1[at] - m2[at], m3[at] + m4[at], m3[at] - m4[at]
-        first_point, last_point = m0[at], m5[at]
-        y0[at] = first_point + sum_a + sum_b
-        y1[at] = A * gap_a + B * gap_b
-        y2[at] = _AA * sum_a + _BB * sum_b
-        y3[at] = A * _AA * gap_a + B * _BB * gap_b + last_point
-
-
-@_compiled
-def from_winograd(points: Floats, out: Floats) -> None:
-    """From (point, patch, channel) to 16 rows of `out` for each patch."""
-    patches, channels = points.shape[1:]
-    rows, half = points.reshape(-1, channels), np.empty((PATCH * TILE, channels), np.float32)
-    for at in range(len(out) // TILE**2):
-        for dy in range(PATCH):
-            _collect(rows, PATCH * dy * patches + at, patches, half, TILE * dy, 1)
-        for dx in range(TILE):
-            _collect(half, dx, TILE, out, TILE**2 * at + dx, TILE)
+def rescale(source: Floats, scale: Floats, bias: Floats, floor: float, out: Floats) -> None:
+    width = len(scale)
+    for at in range(width, source.size, width):
+        for lane in range(0, width, LANES):
+            value = load(source, at + lane) * load(scale, lane) + load(bias, lane)
+            store(out, at + lane, larger(value, repeated(floor)))

@@ -1,7 +1,7 @@
-"""A stand-in for one picture's feature maps, which holds each distinct pixel once."""
+"""A stand-in for pictures' feature maps, which holds each distinct pixel once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,45 +10,42 @@ from torch import Tensor
 from torch.nn import functional
 
 from mammocast.nn.inference.fast import loops
-from mammocast.nn.inference.fast.convolution import Convolution, Rescaling, Table, new_vectors
-from mammocast.nn.inference.fast.sameness import Mask, Sameness
+from mammocast.nn.inference.fast.convolution import Convolution, Grey, Rescaling, Table, new_vectors
+from mammocast.nn.inference.fast.loops import Mask
+from mammocast.nn.inference.fast.sameness import Sameness
 
 _SAMPLE_STEP = 16
 
 
 @dataclass
 class CompactMaps:
-    """Modules with frozen weights take it for a tensor of shape (1, channel, row, column).
+    """Modules with frozen weights take it for a tensor of shape (picture, channel, row, column).
 
     A convolution waits until its result is needed, so that a sum and a ReLU after it cost no further pass.
     An operation that is not written here raises TypeError.
     """
 
     sameness: Sameness
-    content: Table | Convolution | Rescaling
+    channels: int
+    content: Table | Grey | Convolution | Rescaling
 
     @classmethod
     def of(cls, maps: Tensor) -> "CompactMaps":
         """Of a grey picture, the commonest value is the background. Other maps have none."""
-        pixels = maps[0].permute(1, 2, 0).numpy()
-        rows, columns, channels = pixels.shape
-        varied = np.ones((rows, columns), bool)
-        if channels == 1:
-            values, counts = np.unique(pixels[::_SAMPLE_STEP, ::_SAMPLE_STEP], return_counts=True)
-            varied = pixels[..., 0] != values[counts.argmax()]
-        vectors = new_vectors(rows * columns, channels)
-        vectors[1:].reshape(pixels.shape)[:] = pixels
-        index = np.arange(1, len(vectors), dtype=np.int32).reshape(rows, columns)
-        return cls(Sameness.outside(varied), Table(vectors, index))
+        pixels = maps.permute(0, 2, 3, 1).numpy()
+        if (channels := pixels.shape[-1]) > 1:
+            return cls(Sameness.outside(np.ones(pixels.shape[:-1], bool)), channels, Table.of(pixels))
+        grey = pixels[..., 0]
+        values, counts = np.unique(grey[:, ::_SAMPLE_STEP, ::_SAMPLE_STEP], return_counts=True)
+        return cls(Sameness.outside(grey != values[counts.argmax()]), 1, Grey(grey))
 
     def dim(self) -> int:
         return len(self.shape)
 
     @property
     def shape(self) -> torch.Size:
-        content = self.content
-        channels = content.vectors.shape[1] if isinstance(content, Table) else len(content.bias)
-        return torch.Size((1, channels, *self.sameness.varied.shape))
+        pictures, rows, columns = self.sameness.varied.shape
+        return torch.Size((pictures, self.channels, rows, columns))
 
     def table(self) -> Table:
         if not isinstance(self.content, Table):
@@ -57,26 +54,31 @@ class CompactMaps:
 
     def dense(self) -> Tensor:
         """Pixels that must be equal are so to the last bit, as they are in plain torch."""
-        (vectors, index), (ys, xs, kinds) = self.table(), self.sameness.distinct()
-        return torch.from_numpy(vectors[index[ys, xs][kinds]]).permute(2, 0, 1)[None]
+        (vectors, index), (places, kinds) = self.table(), self.sameness.distinct()
+        return torch.from_numpy(vectors[index[*places.T][kinds], : self.channels]).permute(0, 3, 1, 2)
 
     def only_near(self, wanted: Mask, reach: int) -> "CompactMaps":
         """Zeros, and so background, wherever no wanted pixel is within reach."""
-        kept = Sameness.outside(wanted).through(2 * reach + 1, 1, reach, reach).varied
+        kept = Sameness.outside(wanted[None]).through(2 * reach + 1, 1, reach, reach).varied
         vectors, index = self.table()
-        return CompactMaps(Sameness.outside(kept), Table(vectors, index * kept))
+        return CompactMaps(
+            Sameness.outside(kept), self.channels, Table(vectors, np.ascontiguousarray(index * kept))
+        )
 
     def relu_(self, inplace: bool = True) -> "CompactMaps":
         """Like `add_`, it leaves this object as it is: the caller must use what comes back."""
-        if not isinstance(content := self.content, Table):
-            return CompactMaps(self.sameness, content._replace(relu=True))
-        return CompactMaps(self.sameness, Table(np.maximum(content.vectors, 0), content.numbers))
+        if isinstance(content := self.content, Convolution | Rescaling):
+            return replace(self, content=content._replace(relu=True))
+        ones = np.ones(self.channels, np.float32)
+        return replace(self, content=Rescaling(self.table(), ones, 0 * ones, relu=True))
 
     def add_(self, other: "CompactMaps") -> "CompactMaps":
         content = self.content
         if not isinstance(content, Convolution) or content.added or content.relu or self.shape != other.shape:
             raise TypeError("only a convolution's result can be added to, and only maps of its shape")
-        return CompactMaps(self.sameness.with_other(other.sameness), content._replace(added=other.table()))
+        return CompactMaps(
+            self.sameness.with_other(other.sameness), self.channels, content._replace(added=other.table())
+        )
 
     __add__ = add_
 
@@ -89,7 +91,14 @@ class CompactMaps:
         offsets = np.zeros(len(weight), np.float32) if bias is None else bias.numpy()
         return CompactMaps(
             self.sameness.through(side, stride, padding, padding),
-            Convolution(self.table(), weight, offsets, stride, padding),
+            len(weight),
+            Convolution(
+                self.content if isinstance(self.content, Grey) else self.table(),
+                weight,
+                offsets,
+                stride,
+                padding,
+            ),
         )
 
     def _normalised(self, mean: Tensor, variance: Tensor, **options: Any) -> "CompactMaps":
@@ -97,16 +106,16 @@ class CompactMaps:
             raise TypeError("only a batch norm with frozen statistics is supported")
         scale = options["weight"] / (variance + options["eps"]).sqrt()
         shift = options["bias"] - mean * scale
-        return CompactMaps(self.sameness, Rescaling(self.table(), scale.numpy(), shift.numpy()))
+        return replace(self, content=Rescaling(self.table(), scale.numpy(), shift.numpy()))
 
     def _pooled(self, side: int, stride: int, padding: int, **options: Any) -> "CompactMaps":
         if options != {"dilation": 1, "ceil_mode": False, "return_indices": False}:
             raise TypeError("only plain max pooling is supported")
         sameness = self.sameness.through(side, stride, padding, padding)
-        ys, xs, kinds = sameness.distinct()
-        vectors = new_vectors(len(ys), self.shape[1])
-        loops.window_maxima(*self.table(), ys * stride - padding, xs * stride - padding, side, vectors[1:])
-        return CompactMaps(sameness, Table(vectors, kinds + 1))
+        places, kinds = sameness.distinct()
+        vectors = new_vectors(len(places), self.channels)
+        loops.window_maxima(*self.table(), places, (side, stride, padding), vectors)
+        return CompactMaps(sameness, self.channels, Table(vectors, kinds + 1))
 
     def _enlarged(self, size: tuple[int, int], mode: str, **_: Any) -> "CompactMaps":
         if mode != "nearest":
@@ -116,7 +125,9 @@ class CompactMaps:
             for old, new in zip(self.shape[2:], size, strict=True)
         )
         vectors, index = self.table()
-        return CompactMaps(self.sameness.at(ys, xs), Table(vectors, index[np.ix_(ys, xs)]))
+        return CompactMaps(
+            self.sameness.at(ys, xs), self.channels, Table(vectors, index.take(ys, 1).take(xs, 2))
+        )
 
     @classmethod
     def __torch_function__(

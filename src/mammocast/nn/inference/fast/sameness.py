@@ -1,25 +1,21 @@
 """Which pixels of a feature map must be equal, because all that they see is background."""
 
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-from mammocast.nn.inference.fast.loops import Indices
-
-Mask = NDArray[np.bool_]
+from mammocast.nn.inference.fast.loops import Indices, Mask, number_pixels
 
 _PADDING_CLASS = -1
 
 
 class Distinct(NamedTuple):
-    """One pixel of each kind, and for every pixel the number of its kind."""
+    """The picture, row and column of one pixel of each kind, and for every pixel the number of its kind."""
 
-    ys: Indices
-    xs: Indices
+    places: Indices
     kinds: Indices
 
 
@@ -27,6 +23,7 @@ class Distinct(NamedTuple):
 class Sameness:
     """Two pixels that are not `varied` are equal if their rows share a class, and their columns do.
 
+    `varied` is (picture, row, column).
     Classes tell background pixels apart by how much of the padding round the picture they see.
     """
 
@@ -36,18 +33,16 @@ class Sameness:
 
     @classmethod
     def outside(cls, varied: Mask) -> "Sameness":
-        return cls(varied, *(np.zeros(length, np.int32) for length in varied.shape))
+        return cls(varied, *(np.zeros(length, np.int32) for length in varied.shape[1:]))
 
     def through(self, side: int, stride: int, before: int, after: int) -> "Sameness":
         """After any operation on square windows, with this much padding before and after each axis."""
         if side == stride == 1 and not before + after:
             return self
-        rows, columns = self.varied.shape
-        varied = np.zeros((before + rows + after, before + columns + after), bool)
-        varied[before:, before:][:rows, :columns] = self.varied
-        varied = reduce(np.logical_or, (varied[at:][: len(varied) - side + 1 : stride] for at in range(side)))
-        starts = np.s_[: varied.shape[1] - side + 1 : stride]
-        varied = reduce(np.logical_or, (varied[:, at:][:, starts] for at in range(side)))
+        down = _any_in_windows(self.varied, side, stride, before, after)
+        # Along a row, NumPy is so much quicker without a stride that it pays to drop the surplus afterwards.
+        across = _any_in_windows(down.swapaxes(1, 2), side, 1, before, after).swapaxes(1, 2)
+        varied = np.ascontiguousarray(across[..., ::stride])
         classes = (_classes_through(one.tobytes(), side, stride, before, after) for one in self._classes)
         return Sameness(varied, *classes)
 
@@ -57,24 +52,26 @@ class Sameness:
         return Sameness(self.varied | other.varied, *(_numbered(np.column_stack(pair)) for pair in pairs))
 
     def at(self, ys: Indices, xs: Indices) -> "Sameness":
-        return Sameness(self.varied[np.ix_(ys, xs)], self.row_classes[ys], self.column_classes[xs])
+        return Sameness(self.varied[:, ys[:, None], xs], self.row_classes[ys], self.column_classes[xs])
 
     def distinct(self) -> Distinct:
-        width = self.column_classes.max() + 1
-        classes = self.row_classes[:, None] * width + self.column_classes
-        varied, background = np.flatnonzero(self.varied), np.flatnonzero(~self.varied)
-        examples = np.full((self.row_classes.max() + 1) * width, -1)
-        examples[classes.ravel()[background]] = background
-        is_present = examples >= 0
-        kinds = (np.cumsum(is_present, dtype=np.int32) - 1)[classes]
-        places = np.concatenate([examples[is_present], varied]).astype(np.int32)
-        kinds.ravel()[varied] = np.arange(is_present.sum(), len(places), dtype=np.int32)
-        ys, xs = np.divmod(places, np.int32(kinds.shape[1]))
-        return Distinct(ys, xs, kinds)
+        kinds = np.empty(self.varied.shape, np.int32)
+        return Distinct(number_pixels(np.ascontiguousarray(self.varied), *self._classes, kinds), kinds)
 
     @property
     def _classes(self) -> tuple[Indices, Indices]:
         return self.row_classes, self.column_classes
+
+
+def _any_in_windows(mask: Mask, side: int, stride: int, before: int, after: int) -> Mask:
+    """Along the second axis. The result keeps the mask's layout in memory."""
+    count = (before + mask.shape[1] + after - side) // stride + 1
+    found = np.zeros_like(mask, shape=(len(mask), count, mask.shape[2]))
+    for offset in range(-before, side - before):
+        first = max(-(offset // stride), 0)
+        lines = mask[:, first * stride + offset :: stride][:, : max(count - first, 0)]
+        found[:, first : first + lines.shape[1]] |= lines
+    return found
 
 
 @lru_cache(maxsize=4096)
