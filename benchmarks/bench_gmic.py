@@ -22,7 +22,7 @@ from mammocast.detection.gmic.release import POOLING_SHARES, Architecture, unver
 from mammocast.detection.gmic.window import COLUMNS, EROSIONS, ROWS
 from mammocast.nn.inference.engine import Engine
 
-EXAMS = 3
+EXAMS = 2
 
 
 def plain_window(path):
@@ -72,8 +72,8 @@ def main():
             ours, theirs = seconds / EXAMS, preparing + sum(plain_seconds)
             scores = [result.score for result in predictions.exams[0].images]
             print(
-                f"GMIC, {count} of 5 networks: {ours:.2f} s an exam, {theirs / ours:.1f}x plain ({theirs:.1f} s, "
-                f"of which {preparing:.1f} s to read and crop); "
+                f"GMIC, {count} of 5 networks: {ours:.2f} s an exam, {theirs / ours:.1f}x plain "
+                f"({theirs:.1f} s, of which {preparing:.1f} s to read and crop); "
                 f"scores within {np.abs(scores - np.mean(plain_scores, axis=0)).max():.0e}"
             )
 

@@ -1,5 +1,6 @@
 import os
 import threading
+from collections import deque
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from mammocast.detection.training.presets import PRESETS
 from mammocast.nn.inference.cores import in_threads
 from mammocast.nn.inference.engine import Engine
 from mammocast.nn.inference.fast.maps import CompactMaps
+from mammocast.nn.inference.fast.memory import borrowed
 from mammocast.nn.resnet import ResNet
 from tests.support.dicom import breast, mammogram, save, write_exam
 from tests.support.engines import FAST, PLAIN
@@ -54,6 +56,29 @@ def test_every_map_is_the_plain_one_for_any_size_background_and_marks(
         picture[..., int(down * (rows - 1)) :, int(across * (columns - 1)) :][..., :side, :side].normal_()
     for fast, plain in zip(resnet(CompactMaps.of(picture)), resnet(picture), strict=True):
         torch.testing.assert_close(fast.dense(), plain, rtol=0, atol=1e-5 * plain.max().item())
+
+
+def test_several_pictures_and_any_number_of_channels_give_the_plain_maps():
+    torch.manual_seed(0)
+    layers = nn.Conv2d(1, 5, 3, padding=1, bias=False), nn.ReLU(), nn.BatchNorm2d(5), nn.ReLU()
+    more = nn.Conv2d(5, 40, 3, padding=1), nn.MaxPool2d(3, 2), nn.Conv2d(40, 18, 3, 2, 1)
+    network = as_if_trained(nn.Sequential(*layers, *more)).requires_grad_(False)
+    pictures = torch.ones(3, 1, 70, 53)
+    pictures[0, 0, :30, :20].normal_()
+    pictures[2, 0, 50:, 40:].normal_()
+    torch.testing.assert_close(
+        network(CompactMaps.of(pictures)).dense(), network(pictures), rtol=0, atol=1e-5
+    )
+
+
+def test_memory_is_lent_again_only_when_no_view_of_it_is_left(monkeypatch):
+    monkeypatch.setattr("mammocast.nn.inference.fast.memory._idle", deque())
+    view = borrowed(1000, 777)[5:].view(np.int32)
+    other = borrowed(1000, 777)
+    assert not np.shares_memory(view, other)
+    addresses = view.ctypes.data - 5 * 777 * 4, other.ctypes.data
+    del view, other
+    assert borrowed(1000, 777).ctypes.data in addresses
 
 
 def test_background_is_computed_once_and_noise_everywhere(resnet):

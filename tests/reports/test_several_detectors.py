@@ -85,7 +85,8 @@ def test_the_report_shows_one_detectors_marks_at_a_time(run, browser):
         assert page.locator("#exams th").all_inner_texts()[4:8] == ["picky", "Right", "Left", "<b>$"]
         page.check("#only-flagged")
         assert page.locator("#exams td").all_inner_texts()[4:8] == ["none", "0.250", "none", "▲ 0.750"]
-        page.click("#exams a")
+        with page.expect_navigation():
+            page.click("#exams a")
 
         def shown():
             return page.locator(".finding:visible").count(), page.locator(".saliency:visible").count()

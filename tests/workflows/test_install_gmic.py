@@ -68,7 +68,8 @@ def requested(site, plain_scores, monkeypatch):
 
 def test_it_states_the_licence_downloads_checks_and_installs(requested, plain_scores, tmp_path):
     for side, step in (("L", 1), ("R", -1)):
-        dataset = mammogram(fine_breast()[:, ::step], ViewPosition="CC", ImageLaterality=side)
+        pixels = np.pad(fine_breast(), ((0, 20 * (side == "R")), (0, 0)))  # or it would be a copy
+        dataset = mammogram(pixels[:, ::step], ViewPosition="CC", ImageLaterality=side)
         save(dataset, tmp_path / "in" / f"{side}.dcm")
     command = "predict", tmp_path / "in", "-o", tmp_path / "out", "--detector", "gmic", "--dicom"
     status, output = mammocast(*command)

@@ -70,7 +70,9 @@ def in_nyu_form(mammogram: Mammogram) -> Picture:
     image, turns = mammogram.image, mammogram.orientation
     # The whole stored picture, even where the mammogram shows only a part of it.
     orientation = Orientation(image.rows, image.columns, turns.transpose, turns.flip_vertically, turns.mirror)
-    is_air = _sampled_air(mammogram, orientation)
+    whole = Box(0, 0, *mammogram.picture.shape[::-1])
+    shown = Box(*map(round, orientation.box_to_upright(mammogram.orientation.box_to_stored(whole))))
+    is_air = _sampled_air(mammogram, orientation, shown)
     pixels, changes = _with_bright_tissue(mammogram, orientation, is_air)
 
     air_values = _sample(pixels)[is_air] if is_air.any() else pixels.min(keepdims=True)
@@ -78,6 +80,9 @@ def in_nyu_form(mammogram: Mammogram) -> Picture:
     if level or high or (pixels.dtype.kind != "u" and pixels.min() < 0):
         pixels = _with_air_at_zero(pixels, is_air, level, level + _NOISE_REACH * (high - level))
         changes.append("air set to 0")
+    if (unframed := _without_frame(pixels, shown)) is not pixels:
+        pixels = unframed
+        changes.append("frame removed")
     if turns.transpose or turns.flip_vertically or turns.mirror != (image.laterality == Laterality.RIGHT):
         changes.append("turned upright")
     finest, coarsest = _UNSCALED_SPACINGS_MM
@@ -91,10 +96,8 @@ def _sample(pixels: Pixels) -> Pixels:
     return pixels[::_SAMPLE_STEP, ::_SAMPLE_STEP]
 
 
-def _sampled_air(mammogram: Mammogram, orientation: Orientation) -> Mask:
-    """Which of the sampled pixels lie in the mammogram's picture but outside its breast."""
-    rows, columns = mammogram.picture.shape
-    shown = orientation.box_to_upright(mammogram.orientation.box_to_stored(Box(0, 0, columns, rows)))
+def _sampled_air(mammogram: Mammogram, orientation: Orientation, shown: Box) -> Mask:
+    """Which of the sampled pixels lie in the part that the mammogram shows, but outside its breast."""
     outside = np.pad(~mammogram.breast.mask, 1)
 
     def cells(axis: int, start: float, end: float) -> NDArray[np.intp]:
@@ -147,6 +150,17 @@ def _with_air_at_zero(pixels: Pixels, is_air: Mask, level: float, ceiling: float
         # GMIC's erosion would widen a single 0 within the breast to a hole of 200 pixels.
         values = np.where(is_outside[regions], 0, np.maximum(values, np.float32((ceiling - level) / 100)))
     return values
+
+
+def _without_frame(pixels: Pixels, shown: Box) -> Pixels:
+    """A frame that is brighter than air would be taken for tissue. Padding that is air already stays."""
+    inside = np.s_[shown.y0 : shown.y1, shown.x0 : shown.x1]
+    outside_count = pixels.size - pixels[inside].size
+    if not outside_count or np.count_nonzero(pixels) - np.count_nonzero(pixels[inside]) < outside_count / 10:
+        return pixels
+    unframed = np.zeros_like(pixels)
+    unframed[inside] = pixels[inside]
+    return unframed
 
 
 def _resampled(pixels: Pixels, scale: float) -> Pixels:

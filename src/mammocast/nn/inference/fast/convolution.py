@@ -101,7 +101,6 @@ class Convolution(NamedTuple):
         starts = np.zeros((side if is_grey else side**2, _PIXELS_AT_ONCE), np.intp)
         panels = _panels(self.weight, "grey" if is_grey else "direct")
         loops.convolve_directly(source, numbers, places, self._geometry, panels, self._after, starts, vectors)
-        kinds += 1
         return Table(vectors, kinds)
 
     def _by_tiles(self, source: Table, sameness: Sameness) -> Table:

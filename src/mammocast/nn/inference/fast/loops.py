@@ -34,23 +34,50 @@ _compiled = njit(nogil=True, cache=True, _nrt=False)
 _inlined = njit(forceinline=True, _nrt=False)
 
 
-@njit(nogil=True, cache=True)
-def number_pixels(varied: Mask, row_classes: Indices, column_classes: Indices, kinds: Indices) -> Indices:
-    """Fill `kinds` so that background pixels of one class share a number, and return a place for each."""
-    of_class = np.full((row_classes.max() + 1, column_classes.max() + 1), -1, np.int32)
-    places, count = np.empty((varied.size, 3), np.int32), 0
+@_compiled
+def any_in_windows(mask: Mask, geometry: tuple[int, int, int], lines: Mask, out: Mask) -> None:
+    """Whether each square window holds a set pixel. `lines` is room for two padded rows."""
+    (side, stride, padding), columns = geometry, mask.shape[2]
+    down, across = lines[0], lines[1]
+    inside = down[padding:]
+    for picture in range(len(out)):
+        for y in range(out.shape[1]):
+            for x in range(len(down)):
+                down[x] = across[x] = False
+            for line in range(max(y * stride - padding, 0), min(y * stride - padding + side, mask.shape[1])):
+                row = mask[picture, line]
+                for x in range(columns):
+                    inside[x] |= row[x]
+            for shift in range(side):
+                shifted = down[shift:]
+                for x in range(len(shifted)):
+                    across[x] |= shifted[x]
+            for x in range(out.shape[2]):
+                out[picture, y, x] = across[np.uint64(x * stride)]
+
+
+@_compiled
+def number_pixels(
+    varied: Mask, classes: tuple[Indices, Indices], of_class: Indices, kinds: Indices, places: Indices
+) -> int:
+    """Number the kinds of pixel from 1, note a place for each, and count them.
+
+    Background pixels of one row class and column class are of one kind, which is kept in `of_class`.
+    """
+    (row_classes, column_classes), count = classes, 0
     for picture in range(len(varied)):
         for y in range(len(row_classes)):
+            is_varied, row_kinds, known = varied[picture, y], kinds[picture, y], of_class[row_classes[y]]
             for x in range(len(column_classes)):
-                is_varied = varied[picture, y, x]
-                kind = -1 if is_varied else of_class[row_classes[y], np.uint32(column_classes[x])]
-                if kind < 0:
-                    kind, count = count, count + 1
-                    places[kind, 0], places[kind, 1], places[kind, 2] = picture, y, x
-                    if not is_varied:
-                        of_class[row_classes[y], column_classes[x]] = kind
-                kinds[picture, y, x] = kind
-    return places[:count]
+                kind = 0 if is_varied[x] else known[np.uint32(column_classes[x])]
+                if not kind:
+                    at = np.uint64(count)
+                    places[at, 0], places[at, 1], places[at, 2] = picture, y, x
+                    kind = count = count + 1
+                    if not is_varied[x]:
+                        known[column_classes[x]] = kind
+                row_kinds[x] = kind
+    return count
 
 
 @_inlined
@@ -63,7 +90,7 @@ def _number(numbers: Indices, picture: int, y: int, x: int) -> int:
 def _multiply(
     source: Floats, source_at: int, starts: Offsets, rows: int, panels: Floats, out: Floats, out_at: int
 ) -> None:
-    """The first `rows` of `starts`, rounded up, times weights that are (panel, input, output in the panel)."""
+    """The first `rows` of `starts`, rounded up, times weights that are (panel, input, output in panel)."""
     count, inputs, width = panels.shape
     length, step = inputs // len(starts), count * width
     for panel in range(count):
@@ -159,7 +186,7 @@ def convolve_tiles(
     buffers: tuple[Floats, Floats, Floats, Offsets],
     out: Floats,
 ) -> None:
-    """F(4 x 4, 3 x 3) of Lavin and Gray (2016): 36 products in place of 144. Each tile gives 16 rows of `out`.
+    """F(4 x 4, 3 x 3) of Lavin and Gray (2016): 36 products in place of 144. A tile gives 16 rows of `out`.
 
     The buffers hold a few tiles at the 36 points, before and after the products, one half-done tile,
     and where its pixels lie.
@@ -214,7 +241,7 @@ def number_tiled_pixels(kinds: Indices, numbers: Indices) -> None:
         for y in range(numbers.shape[1]):
             for x in range(numbers.shape[2]):
                 tile = kinds[picture, np.uint64(y // TILE), np.uint64(x // TILE)]
-                numbers[picture, y, x] = 1 + (tile * TILE + y % TILE) * TILE + x % TILE
+                numbers[picture, y, x] = 1 + ((tile - 1) * TILE + y % TILE) * TILE + x % TILE
 
 
 @_compiled

@@ -55,7 +55,7 @@ class CompactMaps:
     def dense(self) -> Tensor:
         """Pixels that must be equal are so to the last bit, as they are in plain torch."""
         (vectors, index), (places, kinds) = self.table(), self.sameness.distinct()
-        return torch.from_numpy(vectors[index[*places.T][kinds], : self.channels]).permute(0, 3, 1, 2)
+        return torch.from_numpy(vectors[index[*places.T][kinds - 1], : self.channels]).permute(0, 3, 1, 2)
 
     def only_near(self, wanted: Mask, reach: int) -> "CompactMaps":
         """Zeros, and so background, wherever no wanted pixel is within reach."""
@@ -115,7 +115,7 @@ class CompactMaps:
         places, kinds = sameness.distinct()
         vectors = new_vectors(len(places), self.channels)
         loops.window_maxima(*self.table(), places, (side, stride, padding), vectors)
-        return CompactMaps(sameness, self.channels, Table(vectors, kinds + 1))
+        return CompactMaps(sameness, self.channels, Table(vectors, kinds))
 
     def _enlarged(self, size: tuple[int, int], mode: str, **_: Any) -> "CompactMaps":
         if mode != "nearest":

@@ -1,4 +1,4 @@
-"""Working memory that is used again, since the system takes longer to hand out pages than we take to fill them."""
+"""Working memory that is used again, since getting fresh pages takes longer than filling them."""
 
 import math
 import weakref
@@ -11,7 +11,7 @@ from mammocast.nn.inference.fast.loops import Floats
 
 CACHE_LINE_FLOATS = 16
 # The C library reuses smaller blocks itself.
-_SMALLEST_KEPT_FLOATS = 2**16
+_SMALLEST_KEPT_FLOATS = 2**17
 _MOST_IDLE_FLOATS_A_CORE = 2**25
 _MOST_OVERSIZE = 4
 # So that the next picture's maps fit too, although they are a little larger.
@@ -22,7 +22,7 @@ _idle: deque[Floats] = deque()
 
 
 def aligned(*shape: int) -> Floats:
-    """Uninitialised floats that start on a line of the cache. NumPy asks for huge pages, and torch does not."""
+    """Uninitialised floats that start on a line of the cache. Unlike torch, NumPy asks for huge pages."""
     size = math.prod(shape)
     room = np.empty(size + CACHE_LINE_FLOATS, np.float32)
     start = -room.ctypes.data // room.itemsize % CACHE_LINE_FLOATS

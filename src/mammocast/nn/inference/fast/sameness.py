@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from mammocast.nn.inference.fast.loops import Indices, Mask, number_pixels
+from mammocast.nn.inference.fast.loops import Indices, Mask, any_in_windows, number_pixels
+from mammocast.nn.inference.fast.memory import borrowed
 
 _PADDING_CLASS = -1
 
 
 class Distinct(NamedTuple):
-    """The picture, row and column of one pixel of each kind, and for every pixel the number of its kind."""
+    """The place (picture, y, x) of one pixel of each kind, and every pixel's kind, counted from 1."""
 
     places: Indices
     kinds: Indices
@@ -39,12 +40,13 @@ class Sameness:
         """After any operation on square windows, with this much padding before and after each axis."""
         if side == stride == 1 and not before + after:
             return self
-        down = _any_in_windows(self.varied, side, stride, before, after)
-        # Along a row, NumPy is so much quicker without a stride that it pays to drop the surplus afterwards.
-        across = _any_in_windows(down.swapaxes(1, 2), side, 1, before, after).swapaxes(1, 2)
-        varied = np.ascontiguousarray(across[..., ::stride])
-        classes = (_classes_through(one.tobytes(), side, stride, before, after) for one in self._classes)
-        return Sameness(varied, *classes)
+        rows, columns = (
+            _classes_through(one.tobytes(), side, stride, before, after) for one in self._classes
+        )
+        varied = np.empty((len(self.varied), len(rows), len(columns)), bool)
+        lines = np.empty((2, before + self.varied.shape[2] + after), bool)
+        any_in_windows(np.ascontiguousarray(self.varied), (side, stride, before), lines, varied)
+        return Sameness(varied, rows, columns)
 
     def with_other(self, other: "Sameness") -> "Sameness":
         """After any operation that joins two maps pixel by pixel."""
@@ -55,23 +57,15 @@ class Sameness:
         return Sameness(self.varied[:, ys[:, None], xs], self.row_classes[ys], self.column_classes[xs])
 
     def distinct(self) -> Distinct:
-        kinds = np.empty(self.varied.shape, np.int32)
-        return Distinct(number_pixels(np.ascontiguousarray(self.varied), *self._classes, kinds), kinds)
+        varied = np.ascontiguousarray(self.varied)
+        of_class = np.zeros([classes.max() + 1 for classes in self._classes], np.int32)
+        most = np.count_nonzero(varied) + of_class.size
+        kinds, places = (borrowed(*shape).view(np.int32) for shape in (varied.shape, (most, 3)))
+        return Distinct(places[: number_pixels(varied, self._classes, of_class, kinds, places)], kinds)
 
     @property
     def _classes(self) -> tuple[Indices, Indices]:
         return self.row_classes, self.column_classes
-
-
-def _any_in_windows(mask: Mask, side: int, stride: int, before: int, after: int) -> Mask:
-    """Along the second axis. The result keeps the mask's layout in memory."""
-    count = (before + mask.shape[1] + after - side) // stride + 1
-    found = np.zeros_like(mask, shape=(len(mask), count, mask.shape[2]))
-    for offset in range(-before, side - before):
-        first = max(-(offset // stride), 0)
-        lines = mask[:, first * stride + offset :: stride][:, : max(count - first, 0)]
-        found[:, first : first + lines.shape[1]] |= lines
-    return found
 
 
 @lru_cache(maxsize=4096)
