@@ -1,5 +1,7 @@
+from dataclasses import replace
 from datetime import date, timedelta
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -37,3 +39,19 @@ def test_in_any_order_a_prior_is_earlier_and_the_same_patients(visits):
         for prior in history.add(current, None):
             assert prior.identity.patient_id == patient
             assert prior.identity.exam_date < current.exam_date
+
+
+@pytest.mark.parametrize(
+    ("hers", "earlier", "is_prior"),
+    [
+        ({"age_years": 40}, {"age_years": 39}, True),
+        ({"age_years": 90}, {"age_years": 90}, True),
+        ({"age_years": 40}, {"age_years": 67}, False),
+        ({"birth_date": date(1980, 1, 5)}, {"birth_date": date(1980, 1, 6)}, False),
+        ({"birth_date": date(1980, 1, 5)}, {"age_years": 39}, True),
+        ({"birth_date": date(1980, 1, 5)}, {"age_years": 67}, False),
+        ({"has_shared_patient_id": True}, {}, False),
+    ],
+)
+def test_another_womans_exam_is_no_prior(hers, earlier, is_prior):
+    assert bool(chosen(replace(exam(0), **hers), [(replace(exam(400), **earlier), 0)])) == is_prior

@@ -110,10 +110,38 @@ def loaded(dataset, path):
     return load_mammogram(described(save(dataset, path)))
 
 
-def write_exam(folder, views=FOUR_VIEWS, seed=0, **tags):
-    for number, (side, view) in enumerate(views):
-        pixels = breast(seed + number, view)[:, :: 1 if side == "L" else -1]
-        save(
-            mammogram(pixels, ImageLaterality=side, ViewPosition=view, **tags), folder / f"{side}_{view}.dcm"
+def exam_datasets(views=FOUR_VIEWS, seed=0, **tags):
+    """A data set for each view, each with a picture of its own and hung as its breast usually is."""
+    return [
+        mammogram(
+            breast(seed + number, view)[:, :: 1 if side == "L" else -1],
+            **{"ImageLaterality": side, "ViewPosition": view} | tags,
         )
+        for number, (side, view) in enumerate(views)
+    ]
+
+
+def slice_datasets(pictures, **tags):
+    """A volume as one file a slice, 1 mm apart, in a series of its own."""
+    usual = {
+        "SeriesInstanceUID": uid.generate_uid(),
+        "ImageType": ["DERIVED", "PRIMARY", "TOMO"],
+        "ImageOrientationPatient": [1, 0, 0, 0, 1, 0],
+        "SliceThickness": 1,
+    }
+    return [
+        mammogram(picture, **{"InstanceNumber": at + 1, "ImagePositionPatient": [0, 0, at]} | usual | tags)
+        for at, picture in enumerate(pictures)
+    ]
+
+
+def save_all(datasets, folder):
+    for number, dataset in enumerate(datasets):
+        save(dataset, folder / f"{number}.dcm")
+    return folder
+
+
+def write_exam(folder, views=FOUR_VIEWS, seed=0, **tags):
+    for dataset, (side, view) in zip(exam_datasets(views, seed, **tags), views, strict=True):
+        save(dataset, folder / f"{side}_{view}.dcm")
     return folder

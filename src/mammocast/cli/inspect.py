@@ -14,7 +14,7 @@ from mammocast.cli.common import (
 
 
 def inspect(inputs: InputsArgument, column: ColumnOption = None, date_order: DateOrderOption = None) -> None:
-    """List the exams found, and what would be skipped and why. Reads headers only."""
+    """List the exams found, and the files that would be skipped and why, without scoring anything."""
     from mammocast.exams.archive import inspect as find_exams
     from mammocast.exams.exam import missing_views
 
@@ -27,11 +27,16 @@ def inspect(inputs: InputsArgument, column: ColumnOption = None, date_order: Dat
         lines.append(
             ", ".join([f"Patient {who.patient_id}", f"exam {who.exam_id}", *map(str, filter(None, details))])
         )
+        if len(who.study_uids) > 1:
+            lines.append(f"  Also known as {', '.join(uid for uid in who.study_uids if uid != who.exam_id)}")
+        if who.has_shared_patient_id:
+            lines.append("  Its patient id seems to be shared by several women")
         for image in exam.images:
             size = f"{image.rows} x {image.columns}" + (
                 f", {image.frames} frames" if image.frames > 1 else ""
             )
-            lines.append(f"  {image.label:<5}  {image.kind:<9}  {size:<11}  {image.source.name}")
+            files = image.source.name + (f" and {len(image.slices) - 1} more files" if image.slices else "")
+            lines.append(f"  {image.label:<5}  {image.kind:<9}  {size:<11}  {files}")
             lines += [f"         {note}" for note in image.notes]
         if missing := missing_views({image.label for image in exam.images}):
             lines.append(f"  No risk without {', '.join(missing)}")
@@ -40,6 +45,6 @@ def inspect(inputs: InputsArgument, column: ColumnOption = None, date_order: Dat
     images = sum(len(exam.images) for exam in exams)
     lines.append(
         f"{counted(len(exams), 'exam')}, {counted(images, 'image')}, {counted(len(archive.skipped), 'file')} "
-        "skipped. Blank or damaged pixels show only in predict."
+        "skipped. What is wrong with a picture shows only in predict."
     )
     typer.echo("\n".join(map(printable, lines)))

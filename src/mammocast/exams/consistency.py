@@ -38,14 +38,14 @@ class Likeness:
 
 
 def originals_of_copies(likenesses: Sequence[Likeness]) -> dict[Image, Image]:
-    """Map each image that passed for a repeat, but has an earlier image's pixels, to that image."""
+    """Map each image that passed for a repeat to the first image in the list with the same pixels."""
     originals: dict[Image, Image] = {}
     # Grouping has compared volumes already, in several of their frames.
     for first, second in combinations((one for one in likenesses if one.image.frames == 1), 2):
-        earlier, later = first.image, second.image
-        is_same_view = (earlier.label, earlier.kind) == (later.label, later.kind)
-        if is_same_view and show_one_picture(first.cells, second.cells, copy_tolerance(earlier, later)):
-            originals.setdefault(later, earlier)
+        original, other = first.image, second.image
+        is_same_view = (original.label, original.kind) == (other.label, other.kind)
+        if is_same_view and show_one_picture(first.cells, second.cells, copy_tolerance(original, other)):
+            originals.setdefault(other, original)
     return originals
 
 
@@ -56,7 +56,7 @@ def contradiction(likenesses: Sequence[Likeness], exam: Exam | None = None) -> N
     `exam` shows whether the other breast was imaged, if only some images were decoded.
     """
     for first, second in combinations(likenesses, 2):
-        labels = first.image.label, second.image.label
+        labels = sorted((first.image.label, second.image.label))
         if labels[0] != labels[1] and show_one_picture(first.cells, second.cells, LOSSY_TOLERANCE):
             reason = f"the exam's {labels[0]} and {labels[1]} are the same picture, so its labels are wrong"
             return Note(FileCode.SAME_PICTURE, reason)
@@ -80,7 +80,11 @@ def _signs_of_mixed_sides(likenesses: Sequence[Likeness], has_one_side: bool) ->
     for label in sorted(as_usual & as_other):
         yield f"two {label} images face opposite ways"
     counts = Counter(likeness.image.view for likeness in likenesses)
-    if has_one_side and all(counts[view] > 1 for view in View):
+    # Only the direction towards the other breast, in PatientOrientation, vouches for so many repeats.
+    is_vouched_for = all(
+        USUAL_ORIENTATIONS.get(one.image.patient_orientation) == one.image.laterality for one in likenesses
+    )
+    if has_one_side and all(counts[view] > 1 for view in View) and not is_vouched_for:
         yield f"the {likenesses[0].image.laterality.word} breast has both views twice, and the other has none"
     if all(one.image.is_dicom and one.image.kind != Kind.FILM for one in hung) and as_usual and as_other:
         if has_one_side:

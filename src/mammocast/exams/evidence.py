@@ -14,7 +14,7 @@ _PLACEHOLDER_DAYS = {
     *(date(1111, 11, 11), date(1858, 11, 17), date(1899, 12, 30), date(1899, 12, 31), date.max),
 }
 _PLACEHOLDER_ID = re.compile(
-    r"[\W_0]*|X+|ANON(YM(OUS|I[SZ]ED)?)?|UNKNOWN|NONE|NULL|N/?A|REMOVED|DEIDENTIFIED|EMPTY", re.IGNORECASE
+    r"[\W_]*|XXX+|ANON(YM(OUS|I[SZ]ED)?)?|UNKNOWN|NONE|NULL|N/?A|REMOVED|DEIDENTIFIED|EMPTY", re.IGNORECASE
 )
 _DAYS_A_YEAR = 365.25
 # Ages are often rounded, so two that are a year apart on one day may be one woman's.
@@ -51,7 +51,8 @@ class PatientFacts:
             self._birth_dates.add(identity.birth_date)
         if identity.sex:
             self._sexes.add(identity.sex)
-        if identity.name_digest and len(self._names) <= _MAX_NAMES_OF_A_WOMAN:
+        # A table's patient id stands for a woman whose files may each have a pseudonym of their own.
+        if identity.name_digest and not identity.is_from_table and len(self._names) <= _MAX_NAMES_OF_A_WOMAN:
             self._names.add(identity.name_digest)
         if identity.age_years and identity.exam_date:
             latest = _in_years(identity.exam_date) - identity.age_years

@@ -14,7 +14,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from mammocast.exams.codes import FileCode
-from mammocast.exams.evidence import PatientFacts, is_placeholder, may_be_one_woman
+from mammocast.exams.evidence import MAX_EXAMS_OF_A_WOMAN, PatientFacts, is_placeholder, may_be_one_woman
 from mammocast.exams.exam import Archive, Exam, Identity, Skipped
 from mammocast.exams.joining import join_studies, visit_of
 from mammocast.exams.parts import File, Part
@@ -132,7 +132,8 @@ def _patients_exams(
         beside = unreadable.beside(part.files, is_whole=part.has_all_views)
         exams.append(Exam(_exam_identity(part, survey), tuple(images), tuple(left_out), beside))
 
-    is_shared = bool(patient_id) and not is_one_woman and len(by_visit) > 1
+    is_one_woman &= len(exams) <= MAX_EXAMS_OF_A_WOMAN
+    is_shared = bool(patient_id) and not is_one_woman and (len(exams) > 1 or not facts.agree)
     by_id = sorted_on_disk(exams, lambda exam: exam.identity.exam_id)
     for exam_id, namesakes in groupby(by_id, lambda exam: exam.identity.exam_id):
         for number, exam in enumerate(namesakes, 1):

@@ -1,10 +1,11 @@
 """Notes that say which of an exam's views were not scored, which file held them, and why."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from mammocast.exams.codes import ExamCode, FileCode
 from mammocast.exams.exam import Exam, Skipped, missing_views
 from mammocast.exams.results import Assessment
+from mammocast.exams.source import Source
 from mammocast.notes import Note
 
 _MAX_FILES_NAMED = 4
@@ -15,9 +16,12 @@ _NOT_THE_FILES_FAULT = {FileCode.COPY, FileCode.SAME_PICTURE, FileCode.MIXED_SID
 
 
 def omission_notes(
-    exam: Exam, assessments: Sequence[Assessment], unusable: Sequence[Skipped]
+    exam: Exam, assessments: Sequence[Assessment], unused: Sequence[Skipped], undecodable: Container[Source]
 ) -> Iterator[Note]:
-    """`unusable` holds the files whose pixels could not be used by any model."""
+    """Name the missing views and the files that should have been scored.
+
+    `unused` holds the files of the images that no model used. Those in `undecodable` had no usable picture.
+    """
     used = [{result.image.label for result in one.images} for one in assessments if one.images]
     missing = missing_views(set.intersection(*used) if used else ())
     sides = {result.image.laterality for one in assessments for result in one.images}
@@ -32,7 +36,8 @@ def omission_notes(
 
     # The slices of a volume share one note.
     first_files: dict[tuple[str, Note], Skipped] = {}
-    for file in filter(matters, (*unusable, *exam.skipped)):
+    lost = [file for file in unused if file.source in undecodable or file.label in lacking]
+    for file in filter(matters, (*lost, *exam.skipped)):
         first_files.setdefault((file.label, file.reason), file)
     files = sorted(first_files.values(), key=lambda file: (file.label not in missing, file.label))
     for file in files[:_MAX_FILES_NAMED]:

@@ -62,7 +62,7 @@ class Part:
     def slots(self) -> set[Slot]:
         return {(file.label, file.kind) for file in self.files if isinstance(file, Image)}
 
-    @property
+    @cached_property
     def sides(self) -> set[Laterality]:
         return {file.laterality for file in self.files if file.laterality}
 

@@ -102,7 +102,8 @@ def _runs(stack: list[_File], position: Callable[[_File], float]) -> list[list[_
         len(run) >= MIN_SLICES and len({position(a) < position(b) for a, b in pairwise(run)}) == 1
         for run in runs
     )
-    return runs if is_numbered and is_each_one_sweep else [stack]
+    start_together = len({min(map(position, run)) for run in runs}) == 1
+    return runs if is_numbered and is_each_one_sweep and start_together else [stack]
 
 
 def _volume(slices: list[_File], position: Callable[[_File], float], is_in_mm: bool) -> Image:

@@ -63,7 +63,7 @@ def score_exam(
 
     # Two threads at least, so that one reads from the disk while the other computes.
     list(in_threads("views", max(core_count(), 2), prepare_view, STANDARD_LABELS))
-    pictures = [found for image in exam.images if isinstance(found := decoded.get(image), _Decoded)]
+    pictures = _pictures(decoded, exam.best_images_first())
     _withdraw_doubtful_images(exam, [picture.likeness for picture in pictures], selections)
 
     assessments = []
@@ -99,6 +99,10 @@ def _prepare_image(
     return _Decoded(Likeness.of(mammogram), mammogram.notes)
 
 
+def _pictures(decoded: Mapping[Image, _Decoded | Note], images: Iterable[Image]) -> list[_Decoded]:
+    return [found for found in map(decoded.get, images) if isinstance(found, _Decoded)]
+
+
 def _withdraw_doubtful_images(
     exam: Exam, likenesses: Sequence[Likeness], selections: Sequence[Selection[Any]]
 ) -> None:
@@ -106,9 +110,8 @@ def _withdraw_doubtful_images(
     reason, originals = contradiction(likenesses, exam), originals_of_copies(likenesses)
     for selection in selections:
         for image in list(selection.prepared):
-            original = originals.get(image)
-            if why := reason or (original in selection.prepared and original and copy_of(original)):
-                selection.refused[image] = why
+            if reason or originals.get(image) in selection.prepared:
+                selection.refused[image] = reason or copy_of(originals[image])
                 del selection.prepared[image]
 
 
@@ -130,26 +133,24 @@ def _combined(
     notes: list[Note | None] = [note for image in exam.images for note in image.notes]
     if any(image.is_phantom for image in exam.images):
         notes.append(Note(ExamCode.PHANTOM, "phantom exam"))
-    unusable, mended = [], []
-    for image in exam.images:
-        if isinstance(found := decoded.get(image), Note):
-            unusable.append(Skipped.from_image(image, found))
-        elif found and image in used:
-            mended += found.notes
+    left_out = [file for image in exam.images if image not in used for file in unused(image)]
+    undecodable = {image.source for image, found in decoded.items() if isinstance(found, Note)}
     # Gaps in detection come first, and then the files that explain them. Each note is kept once.
     of_models = list(model_notes(assessments))
     notes += [note for note in of_models if note.code in (ModelCode.NO_DETECTION_SCORE, ModelCode.ONE_BREAST)]
-    notes += [*omission_notes(exam, assessments, unusable), *of_models, *mended]
+    notes += [*omission_notes(exam, assessments, left_out, undecodable), *of_models]
+    notes += [
+        note
+        for picture in _pictures(decoded, filter(used.__contains__, exam.images))
+        for note in picture.notes
+    ]
     if exam.identity.has_shared_patient_id:
         notes.append(_SHARED_PATIENT_ID)
     return ExamResult(
         identity=exam.identity,
         assessments=tuple(assessments),
         images=tuple(used[image] for image in exam.images if image in used),
-        skipped=(
-            *exam.skipped,
-            *(file for image in exam.images if image not in used for file in unused(image)),
-        ),
+        skipped=(*exam.skipped, *left_out),
         notes=_distinct(notes),
         equipment=Equipment.of(exam.images),
     )

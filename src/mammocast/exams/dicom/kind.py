@@ -32,6 +32,7 @@ _RADIOGRAPHY = {
     uid.DigitalXRayImageStorageForProcessing,
 }
 _X_RAY_MODALITIES = {"CR", "DX", "RG", "OT", ""}
+_BREAST_WORDS = re.compile(r"BREAST|MAMM|\b(MAMAS?|SEINS?|BRUST)\b")
 _BREAST_CODES = {"76752008", "T-04000"}
 _CONTRAST_IMAGE_TYPES = {
     *("PRE_CONTRAST", "POST_CONTRAST", "SUBTRACTION", "RECOMBINED", "LOW_ENERGY", "HIGH_ENERGY"),
@@ -61,7 +62,9 @@ def claims_mammography(header: Dataset) -> bool:
     modality = text(header, "Modality").upper()
     if modality == "MG":
         return True
-    return modality in _X_RAY_MODALITIES and (sop_class(header) in _MAMMOGRAPHY or _shows_breast(header))
+    # A secondary capture that names the breast may be a scanned form or another program's report.
+    is_breast_radiograph = _shows_breast(header) and sop_class(header) not in _SECONDARY_CAPTURES
+    return modality in _X_RAY_MODALITIES and (sop_class(header) in _MAMMOGRAPHY or is_breast_radiograph)
 
 
 def may_be_mammogram(header: Dataset) -> bool:
@@ -71,19 +74,18 @@ def may_be_mammogram(header: Dataset) -> bool:
     store their tomosynthesis slices as CT images.
     """
     modality = text(header, "Modality").upper()
-    if modality == "CT":
-        return _shows_breast(header) or not text(header, "BodyPartExamined")
+    if sop_class(header) in _SECONDARY_CAPTURES:
+        return modality in _X_RAY_MODALITIES
     return (
-        modality in _X_RAY_MODALITIES
-        and sop_class(header) in {"", *_SECONDARY_CAPTURES, *_RADIOGRAPHY, uid.CTImageStorage}
-        and not text(header, "BodyPartExamined")
+        modality in {*_X_RAY_MODALITIES, "CT"}
+        and sop_class(header) in {"", *_RADIOGRAPHY, *_MAMMOGRAPHY, uid.CTImageStorage}
+        and (_shows_breast(header) or not text(header, "BodyPartExamined"))
     )
 
 
 def _shows_breast(header: Dataset) -> bool:
     codes = {text(region, "CodeValue") for region in items(header, "AnatomicRegionSequence")}
-    is_breast = "BREAST" in text(header, "BodyPartExamined").upper() or not _BREAST_CODES.isdisjoint(codes)
-    return is_breast or text(header, "BodyPartExamined").upper().startswith("MAMM")
+    return bool(_BREAST_WORDS.search(words(text(header, "BodyPartExamined"))) or _BREAST_CODES & codes)
 
 
 def require_screening_image(header: Dataset) -> None:

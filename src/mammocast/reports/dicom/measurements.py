@@ -95,9 +95,9 @@ def _detection(document: Document) -> Iterator[Group]:
         ("LEFT", "Left breast suspicion score", result.left_score, by_side.get(Laterality.LEFT)),
     )
     measurements = [
-        _measurement(code, name, score, _SCORE, card, _whole(document, image))
+        _measurement(code, name, score, _SCORE, card, _whole(document, image) if image else None)
         for code, name, score, image in numbers
-        if score is not None and image
+        if score is not None
     ]
     yield sr.MeasurementsAndQualitativeEvaluations(
         _tracking(document, "Detection"), measurements=measurements
