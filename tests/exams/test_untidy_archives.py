@@ -60,7 +60,13 @@ def redrawn(file, pixels):
 def padded(files, _):
     for file in files:
         rows, columns = file.Rows // 2, file.Columns
-        redrawn(file, np.pad(file.pixel_array, [(rows, rows), (0, columns) if file.ImageLaterality == "L" else (columns, 0)]))
+        redrawn(
+            file,
+            np.pad(
+                file.pixel_array,
+                [(rows, rows), (0, columns) if file.ImageLaterality == "L" else (columns, 0)],
+            ),
+        )
 
 
 def one_wrong_side(files, rng):
@@ -74,7 +80,7 @@ def one_picture_twice(files, rng):
 
 
 # Applied in this order, and each at most once.
-PICTURE_FAULTS = [padded]
+PICTURE_FAULTS = [padded, setting(WindowCenter=128, WindowWidth=256)]
 LABEL_FAULTS = [one_wrong_side, setting(ImageLaterality="L"), one_picture_twice]
 # With any one of these, the exam must still get its clean numbers.
 HARMLESS_FAULTS = [
@@ -105,7 +111,9 @@ def test_every_number_is_the_clean_exams_or_absent_with_a_reason(seed, clean_num
     for woman in range(WOMEN):
         files = clean_exam(woman)
         harmless = sorted(rng.sample(HARMLESS_FAULTS, rng.randint(0, 3)), key=HARMLESS_FAULTS.index)
-        faults[woman] = [rng.choice(kind) for kind in (PICTURE_FAULTS, LABEL_FAULTS) if rng.random() < 0.2] + harmless
+        faults[woman] = [
+            rng.choice(kind) for kind in (PICTURE_FAULTS, LABEL_FAULTS) if rng.random() < 0.2
+        ] + harmless
         for fault in faults[woman]:
             fault(files, rng)
         owners |= {save(file, tmp_path / f"{rng.getrandbits(40)}.dcm"): woman for file in files}
@@ -117,7 +125,9 @@ def test_every_number_is_the_clean_exams_or_absent_with_a_reason(seed, clean_num
 
     used = [one.image.source.path for exam in results.exams for one in exam.images]
     assert sorted(used + [file.source.path for file in results.skipped if file.reason]) == sorted(owners)
-    assert len({(exam.identity.patient_id, exam.identity.exam_id) for exam in results.exams}) == len(results.exams)
+    assert len({(exam.identity.patient_id, exam.identity.exam_id) for exam in results.exams}) == len(
+        results.exams
+    )
     scored = []
     for exam in results.exams:
         assert exam.detection_score is not None or exam.notes
@@ -130,4 +140,6 @@ def test_every_number_is_the_clean_exams_or_absent_with_a_reason(seed, clean_num
             assert found is None or found == pytest.approx(clean, abs=tolerance), faults[woman]
         scored += [woman] * (None not in numbers(exam)[: 3 + has_risk])
     assert len(scored) == len(set(scored))
-    assert set(scored) >= {woman for woman, own in faults.items() if len(own) < 2 and set(own) <= set(HARMLESS_FAULTS)}
+    assert set(scored) >= {
+        woman for woman, own in faults.items() if len(own) < 2 and set(own) <= set(HARMLESS_FAULTS)
+    }
