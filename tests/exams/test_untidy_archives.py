@@ -1,4 +1,4 @@
-"""Seeded mixtures of faults in phantom archives. Every number is the clean exam's, or absent with a reason."""
+"""Seeded mixtures of faults in phantom archives. Each number is the clean exam's or absent with a reason."""
 
 import copy
 import random

@@ -62,8 +62,9 @@ def contradiction(likenesses: Sequence[Likeness], exam: Exam | None = None) -> N
             return Note(FileCode.SAME_PICTURE, reason)
     copies = originals_of_copies(likenesses)
     distinct = [likeness for likeness in likenesses if likeness.image not in copies]
-    files = (*exam.images, *exam.skipped) if exam else [likeness.image for likeness in likenesses]
-    has_one_side = len({file.laterality for file in files} - {None}) == 1
+    images = exam.images if exam else [likeness.image for likeness in likenesses]
+    sides = {image.laterality for image in images} | {file.laterality for file in (exam.skipped if exam else ())}
+    has_one_side = len(sides - {None}) == 1
     for kind in Kind:  # a unit may store its volumes the other way round than its 2D images
         of_kind = [likeness for likeness in distinct if likeness.image.kind == kind]
         if sign := next(_signs_of_mixed_sides(of_kind, has_one_side), None):
