@@ -8,7 +8,7 @@ import pydicom
 import pytest
 from pydicom import uid
 
-from mammocast import import_cohort, inspect, predict
+from mammocast import ArrayImage, import_cohort, inspect, predict
 from mammocast.scoring.exam import score_exam
 from tests.support.brightness import BRIGHTNESS
 from tests.support.dicom import (
@@ -76,6 +76,13 @@ def test_one_breast_with_both_views_repeated_is_scored_where_its_headers_vouch_f
     for dataset in datasets:
         dataset.PatientOrientation = ["A", "R" if dataset.ViewPosition == "CC" else "FR"]
     assert len(scored(datasets).images) == 4
+
+
+def test_an_image_table_vouches_for_the_side_too():
+    arrays = [
+        ArrayImage(file.pixel_array, "1", "1", "L", file.ViewPosition) for file in all_left_and_mirrored()
+    ]
+    assert len(scored(arrays).images) == 4
 
 
 def test_a_copy_with_a_new_uid_and_time_does_not_outweigh_a_true_repeat():

@@ -63,7 +63,9 @@ def contradiction(likenesses: Sequence[Likeness], exam: Exam | None = None) -> N
     copies = originals_of_copies(likenesses)
     distinct = [likeness for likeness in likenesses if likeness.image not in copies]
     images = exam.images if exam else [likeness.image for likeness in likenesses]
-    sides = {image.laterality for image in images} | {file.laterality for file in (exam.skipped if exam else ())}
+    sides = {image.laterality for image in images} | {
+        file.laterality for file in (exam.skipped if exam else ())
+    }
     has_one_side = len(sides - {None}) == 1
     for kind in Kind:  # a unit may store its volumes the other way round than its 2D images
         of_kind = [likeness for likeness in distinct if likeness.image.kind == kind]
@@ -81,9 +83,10 @@ def _signs_of_mixed_sides(likenesses: Sequence[Likeness], has_one_side: bool) ->
     for label in sorted(as_usual & as_other):
         yield f"two {label} images face opposite ways"
     counts = Counter(likeness.image.view for likeness in likenesses)
-    # Only the direction towards the other breast, in PatientOrientation, vouches for so many repeats.
+    # So many repeats are believed only if a table or PatientOrientation confirms the side.
     is_vouched_for = all(
-        USUAL_ORIENTATIONS.get(one.image.patient_orientation) == one.image.laterality for one in likenesses
+        image.identity.is_from_table or USUAL_ORIENTATIONS.get(image.patient_orientation) == image.laterality
+        for image in (likeness.image for likeness in likenesses)
     )
     if has_one_side and all(counts[view] > 1 for view in View) and not is_vouched_for:
         yield f"the {likenesses[0].image.laterality.word} breast has both views twice, and the other has none"
