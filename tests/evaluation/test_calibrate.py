@@ -87,8 +87,8 @@ def test_from_exams_and_a_registry_to_a_calibrated_model(tmp_path):
         registry_path,
         "-o",
         outcomes,
-        "--negatives",
-        "cancer-free",
+        "--design",
+        "consecutive",
     )
     assert built.status == 0, built.output
     judged = mammocast(

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from sksurv.metrics import concordance_index_ipcw
 from sksurv.util import Surv
 
-from mammocast import MammocastError, Options, evaluate_risk
+from mammocast import Options, evaluate_risk
 from mammocast.stats.gail import Woman, gail_risks
 from mammocast.stats.gail_constants import Group
 from tests.support.running import mammocast, rows
@@ -119,8 +119,11 @@ def test_a_threshold_is_matched_on_development_exams_and_judged_on_the_test_spli
     paired = ttest_rel(*(calls[cancer & ~is_dev].astype(int) for calls in (called, CASES["tc"] >= 20)))
     assert result.metric("matched_sensitivity_difference_p_unclustered").value == pytest.approx(paired.pvalue)
 
-    with pytest.raises(MammocastError, match="development exams"):
-        evaluate_risk(scores, save(outcomes, CASES, (*IDS, *DAYS, "tc")), options=options)
+    # The starred rows of Yala's Table 2 match the specificity on the test exams themselves.
+    starred = CASES["risk_5y"].round(8) >= result.metric("matched_on_test_threshold", "ours").value - 1e-8
+    assert starred[healthy & ~is_dev].sum() == (CASES["tc"] >= 20)[healthy & ~is_dev].sum()
+    sensitivity = result.metric("matched_on_test_sensitivity", "ours")
+    assert sensitivity.value == pytest.approx(starred[cancer & ~is_dev].mean())
 
 
 def test_the_gail_model_joins_as_a_comparator(scores, tmp_path):

@@ -89,7 +89,7 @@ def risk(
 
 
 @app.command()
-@with_shared_options(*_OF_EVERY_REPORT, "per_breast")
+@with_shared_options(*_OF_EVERY_REPORT, "threshold", "per_breast")
 def readers(
     context: typer.Context,
     outcomes: OutcomesOption,

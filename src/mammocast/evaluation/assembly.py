@@ -1,34 +1,35 @@
-"""Putting a report's sections together."""
+"""Putting an evaluation's sections together with its cohort, its warnings and its checklist."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from mammocast.evaluation.cautions import cautions_on
+from mammocast.evaluation.manuscript.cohort import cohort_section, summary
+from mammocast.evaluation.manuscript.tripod import tripod_section
 from mammocast.evaluation.results import Analysis, Section
-from mammocast.evaluation.risk.sections import follow_up_table
 from mammocast.evaluation.study import Study
-from mammocast.evaluation.subgroups import groupings
 from mammocast.progress import Progress
 
 
-def assemble(task: str, study: Study, pending: Iterator[Section | None], progress: Progress) -> Analysis:
-    groupings(study)  # a wrong --by should cost no time
-    sections = [section for section in progress(pending, "sections of the report", None) if section]
-    sample, phantoms = study.everyone, study.phantoms
-    cohort = [study.flow_table(), *([follow_up_table(study)] if study.truth.labels else [])]
-    summary = sample.describe(study.unit) + " within five years" * (task == "risk")
-    evaluation = Analysis(
+def assemble(task: str, study: Study, pending: Iterable[Section | None], progress: Progress) -> Analysis:
+    """Compute the sections. `pending` gives None for a section that these tables do not allow."""
+    sections = [cohort_section(study)]  # It comes first, so that a wrong subgroup column costs no time.
+    sections += [section for section in progress(pending, "sections of the report", None) if section]
+    cards, phantoms = [model.card for model in study.models if model.card], study.phantoms
+    phantom_note = (
+        f"Phantom results: {phantoms:,} of the {len(study.everyone):,} {study.unit} are synthetic, "
+        "so these figures say nothing of accuracy on patients."
+    )
+    analysis = Analysis(
         task=task,
-        summary=summary + (f", in the {study.split} split" if study.split else ""),
+        summary=summary(study),
         models=[model.name for model in study.models],
-        sections=[Section("Cohort", cohort), *sections],
+        sections=[*sections, tripod_section(sections, has_cards=bool(cards))],
         left_out=study.left_out,
         warnings=study.warnings,
-        cards=[model.card for model in study.models if model.card],
-        phantom_note=(
-            f"Phantom results: {phantoms:,} of the {len(sample):,} {study.unit} are synthetic, "
-            "so these figures say nothing of accuracy on patients."
-        )
-        * bool(phantoms),
+        cards=cards,
+        phantom_note=phantom_note if phantoms else "",
     )
-    return replace(evaluation, warnings=[*study.warnings, *cautions_on(study, evaluation.metrics)])
+    return replace(
+        analysis, warnings=[*dict.fromkeys((*study.warnings, *cautions_on(study, analysis.metrics)))]
+    )

@@ -14,6 +14,7 @@ class LeftOutCode(Code):
     EARLY_CANCER = "early_cancer", "Its cancer falls within `--exclude-cancers-within`"
     ZERO_WEIGHT = "zero_weight", "Its sampling weight is 0"
     NO_READING = "no_reading", "No reader read it"
+    NO_RECALL_DECISION = "no_recall_decision", "No table says whether it was recalled"
     NO_SCORE_ROW = "no_score_row", "A model's table has no row for it"
     NO_SCORE = "no_score", "A model gave it no score"
     OTHER_MODEL = "other_model", "Another model than the one chosen scored it"

@@ -1,23 +1,19 @@
 """What detection and risk share: ROC curves, rates at a threshold, and comparisons of AUCs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
 
 import numpy as np
 
 from mammocast.evaluation.models import Model, Threshold
-from mammocast.evaluation.results import Figure, Metric, Plot, Row, Section, Series, Table, noted
+from mammocast.evaluation.numbers import estimate_text, threshold_text
+from mammocast.evaluation.results import Metric, Plot, Row, Series, Table, noted
 from mammocast.evaluation.sample import Sample, attempt
 from mammocast.evaluation.study import Study
-from mammocast.evaluation.subgroups import grouping_by
 from mammocast.stats.arrays import Floats
-from mammocast.stats.bootstrap import unpaired_difference
-from mammocast.stats.delong import paired_delong, unpaired_delong
+from mammocast.stats.delong import paired_delong
 from mammocast.stats.operating_points import sensitivity_statistic, specificity_statistic
 from mammocast.stats.risk_labels import HORIZON_YEARS
-from mammocast.stats.roc import RocCurve, auc, auc_statistic, roc_curve
-
-_MOST_DATA_SETS_PAIRED = 5
+from mammocast.stats.roc import RocCurve, auc, roc_curve
 
 
 def versus(first: str, second: str) -> str:
@@ -25,7 +21,7 @@ def versus(first: str, second: str) -> str:
 
 
 def curve_series(label: str, curve: RocCurve | str, colour: int | None) -> list[Series]:
-    """Empty for an undefined curve. Without a colour, the line is faint."""
+    """The line of an ROC curve, which is faint if it has no colour. An undefined curve has none."""
     if isinstance(curve, str):
         return []
     kind = "faint line" if colour is None else "line"
@@ -33,14 +29,13 @@ def curve_series(label: str, curve: RocCurve | str, colour: int | None) -> list[
 
 
 def roc_series(sample: Sample, scores: Mapping[str, Floats], first_colour: int = 0) -> list[Series]:
-    """`scores` are for every exam of the outcomes table."""
+    """An ROC curve for each name, labelled with its AUC. `scores` are for the whole outcomes table."""
     series = []
     for colour, (name, values) in enumerate(scores.items(), first_colour):
-        area = attempt(auc, sample.cancer, sample.of(values))
+        area = attempt(auc, sample.cancer, sample.of(values), weights=sample.weights)
         if not isinstance(area, str):
-            series += curve_series(
-                f"{name} ({area:.3f})", roc_curve(sample.cancer, sample.of(values)), colour
-            )
+            curve = roc_curve(sample.cancer, sample.of(values), weights=sample.weights)
+            series += curve_series(f"{name} ({estimate_text(area, (), 'decimal')[0]})", curve, colour)
     return series
 
 
@@ -61,8 +56,12 @@ def rates_at(sample: Sample, model: Model, threshold: Threshold, prefix: str = "
     """The threshold, and the sensitivity and specificity of calling every score from it upwards positive."""
     levels = np.unique(sample.of(threshold.values)).tolist()
     called = sample.of(model.at() >= threshold.values)
-    level = levels[0] if len(levels) == 1 else f"it is {' or '.join(map(str, levels)) or 'unused'}, by exam"
-    shown = sample.metric(model.name, f"{prefix}threshold", level, "significant")
+    level = (
+        levels[0]
+        if len(levels) == 1
+        else f"it is {' or '.join(map(threshold_text, levels)) or 'unused'}, by exam"
+    )
+    shown = sample.metric(model.name, f"{prefix}threshold", level, "threshold")
     if len(sample) and called.all() == called.any():
         shown = noted(shown, f"{'every' if called.any() else 'no'} score reaches it; check its scale")
     drawn = sample.draw(
@@ -79,98 +78,39 @@ def p_headings(sample: Sample) -> tuple[str, ...]:
     return ("P", "P, exams as independent") if sample.patient_count < len(sample) else ("P",)
 
 
+def auc_difference(
+    sample: Sample, name: str, metric: str, first: Floats, second: Floats
+) -> tuple[Metric, Metric]:
+    """The first scores' AUC minus the second's, and its P by DeLong's test with patients as clusters."""
+    test = attempt(paired_delong, sample.cancer, sample.of(first), sample.of(second), **sample.clustering)
+    return sample.metric(name, f"{metric}_difference", test, "difference"), sample.p_value(
+        name, f"{metric}_difference_p", test
+    )
+
+
 def delong_table(study: Study, years: Sequence[int] = ()) -> Table:
-    """The first model against each other one: for detection, or for each of `years`."""
+    """Compare the first model's AUC with each other model's: for detection, or at each of `years`."""
     first, *others = study.models
     rows: list[Row] = []
     for other in others:
         name = versus(first.name, other.name)
+        rows += [(name,)] if years else []
         for year in years or [HORIZON_YEARS]:
-            sample = study.within(study.everyone, year)
-            metric, label = (f"auc_{year}y", f"{year}-year AUC") if years else ("auc", "AUC")
-            cases = sample.cancer, sample.of(first.at(year)), sample.of(other.at(year))
-            test = attempt(paired_delong, *cases, clusters=sample.patients)
-            row = [
-                sample.metric(name, f"{metric}_difference", test, "difference"),
-                sample.p_value(name, f"{metric}_difference_p", test),
-            ]
+            sample, metric = study.within(study.everyone, year), f"auc_{year}y" if years else "auc"
+            cells = [*auc_difference(sample, name, metric, first.at(year), other.at(year))]
             if len(p_headings(study.everyone)) > 1:
-                plain = attempt(paired_delong, *cases)
-                row.append(sample.p_value(name, f"{metric}_difference_p_unclustered", plain))
-            rows.append((name, label, *row))
-    header = ("Models", "", "Difference", *p_headings(study.everyone))
+                cases = sample.cancer, sample.of(first.at(year)), sample.of(other.at(year))
+                plain = attempt(paired_delong, *cases, weights=sample.weights)
+                cells.append(sample.p_value(name, f"{metric}_difference_p_unclustered", plain))
+            rows.append((f"{year}-year" if years else name, *cells))
+    header = ("Models", "Difference in AUC", *p_headings(study.everyone))
     caption = "DeLong's paired test, two-sided, with each patient's exams as one cluster."
     return Table("The first model against the others", header, rows, caption)
 
 
-def data_set_section(study: Study, metric: str, label: str) -> Section | None:
-    """AUCs across the values of the column `dataset`, compared as in Lotter 2021."""
-    if "dataset" not in study.outcomes.table:
-        return None
-    grouping = grouping_by(study, "dataset")
-    sets = {level: study.within(sample) for level, sample in grouping.samples(study.everyone)}
-    if len(sets) < 2 or grouping.shares_controls:
-        return None
-    rows: list[Row] = [
-        (
-            level,
-            len(one),
-            one.cancers,
-            model.name,
-            one.measure(model.name, metric, auc_statistic(one.cancer, one.of(model.at()))),
-        )
-        for level, one in sets.items()
-        for model in study.models
-    ]
-    first = study.models[0]
-    curves = [
-        series
-        for colour, (level, one) in enumerate(sets.items())
-        for series in roc_series(one, {level: first.at()}, colour)
-    ]
-    return Section(
-        "Data sets",
-        [
-            "The results for everyone pool these data sets, which also rewards telling them apart.",
-            Table(
-                f"{label} in each data set",
-                ("Data set", study.unit.capitalize(), "With cancer", "", label),
-                rows,
-            ),
-            Table(
-                "Differences between data sets",
-                ("Data sets", "", "Difference", "P, bootstrap", "P, DeLong"),
-                list(_data_set_differences(study, sets, metric)),
-                "Each data set is resampled on its own. P is two-sided.",
-            ),
-            Figure("data_sets", f"ROC curves of {first.name}, with the {label}.", [roc_plot("", curves)]),
-        ],
-    )
-
-
-def _data_set_differences(study: Study, sets: Mapping[str, Sample], metric: str) -> Iterator[Row]:
-    largest, known = max(sets, key=lambda level: len(sets[level])), study.within(study.everyone)
-    for names in combinations(sets, 2):
-        if len(sets) > _MOST_DATA_SETS_PAIRED and largest not in names:
-            continue
-        one, other = (sets[name] for name in names)
-        both = known.where(np.isin(known.rows, [*one.rows, *other.rows]), f"dataset={versus(*names)}")
-        clusters = {"first_clusters": one.patients, "second_clusters": other.patients}
-        for model in study.models:
-            cases = [(sample.cancer, sample.of(model.at())) for sample in (one, other)]
-            statistics = (auc_statistic(*pair) for pair in cases)
-            resampled = attempt(
-                unpaired_difference, *statistics, **clusters, resamples=one.resamples, seed=one.seed
-            )
-            delong = attempt(unpaired_delong, *cases[0], *cases[1], **clusters)
-            if shared := len(np.intersect1d(one.patients, other.patients)):
-                resampled = delong = (
-                    f"the data sets share {shared:,} patient ids, so they are not independent"
-                )
-            yield (
-                versus(*names),
-                model.name,
-                both.metric(model.name, f"{metric}_difference", resampled, "difference"),
-                both.p_value(model.name, f"{metric}_difference_p", resampled),
-                both.p_value(model.name, f"{metric}_difference_p_delong", delong),
-            )
+def difference_findings(table: Table, measure: str) -> Iterator[str]:
+    """Put the first of a table's rows into words. Its cells start with a difference and its P."""
+    cells = [cell for row in table.rows for cell in row if isinstance(cell, Metric)]
+    difference, p = cells[:2]
+    if difference.value is not None and p.value is not None:
+        yield f"The difference in {measure}, {difference.model}, was {difference.text}, {p.as_p}."

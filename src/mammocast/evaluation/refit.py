@@ -1,22 +1,24 @@
-"""A model's card, with its calibration and operating points fitted again on local outcomes."""
+"""A model's card, with its calibration and thresholds fitted again to local outcomes."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from mammocast.errors import MammocastError
+from mammocast.cohort.splits import Split
+from mammocast.errors import MammocastError, option
+from mammocast.evaluation.design import refuse_matched, why_rates_are_biased
 from mammocast.evaluation.models import Model
 from mammocast.evaluation.risk.high_risk import (
     comparator,
+    comparator_calls,
     describe_cohort,
     five_year_cohort,
-    matched_threshold,
 )
 from mammocast.evaluation.sample import Sample, attempt
 from mammocast.evaluation.study import Study
 from mammocast.models.card import (
-    ENOUGH_CANCERS,
     HIGH_RISK,
     HIGH_RISK_WITH_FACTORS,
     SUSPICIOUS,
@@ -24,77 +26,90 @@ from mammocast.models.card import (
     Figure,
     ModelCard,
     OperatingPoint,
+    Role,
 )
-from mammocast.models.codes import LimitationCode
+from mammocast.models.figures import measured, risk_figures
+from mammocast.models.limitations import calibration_limitations, kept_by_calibration
+from mammocast.models.patients import record_patients
+from mammocast.models.thresholds import operating_point
 from mammocast.notes import Note
 from mammocast.stats.arrays import Floats
-from mammocast.stats.bootstrap import interval
+from mammocast.stats.estimate import UndefinedStatisticError
 from mammocast.stats.logistic_lines import undo_lines
+from mammocast.stats.operating_points import specificity_statistic
 from mammocast.stats.recalibration import fit_recalibration
 from mammocast.stats.risk_labels import HORIZON_YEARS
-from mammocast.stats.risk_metrics import risk_statistics
-from mammocast.stats.roc import auc_statistic, roc_curve
+from mammocast.stats.roc import auc_statistic
 
 FEWEST_CANCERS = 5
 _ROUNDING_IN_FILES = 1e-3
 _MOST_RAISED_SHARE = 0.05
-_REPLACED_LIMITATIONS = (LimitationCode.CALIBRATION, LimitationCode.THRESHOLD)
 
 
-def refitted_card(
-    study: Study, card: ModelCard, name: str, specificity: float
-) -> tuple[ModelCard, list[str]]:
-    """The new card, and cautions about the fit. The study's first model holds the reported scores."""
+def refitted_card(study: Study, card: ModelCard, name: str) -> tuple[ModelCard, list[str]]:
+    """The new card, and warnings about the fit. The study's first model holds the scores as reported."""
     sample, model, is_risk = study.everyone, study.models[0], card.task == "risk"
-    if is_risk and len(model.scores) != HORIZON_YEARS:
-        raise MammocastError(
-            "The scores lack some of risk_1y ... risk_5y. Use the file that `predict` wrote."
-        )
     first_year = study.within(sample, 1)
-    if (patients := len(np.unique(first_year.patients[first_year.cancer]))) < FEWEST_CANCERS:
-        raise MammocastError(
-            f"Only {patients} patients have cancer{' in the first year' * is_risk}, and a calibration "
-            f"needs at least {FEWEST_CANCERS}. Add patients."
-        )
+    _require_fit_exams(study, first_year)
     raw, cautions = _raw_scores(sample.of(np.column_stack(list(model.scores.values()))), card)
-    if isinstance(fit := attempt(fit_recalibration, study.follow_up(sample), raw), str):
+    if isinstance(
+        fit := attempt(fit_recalibration, study.follow_up(sample), raw, weights=sample.weights), str
+    ):
         raise MammocastError(
             f"No calibration can be fitted: {fit}. Check the outcomes with `mammocast evaluate`."
         )
 
     phantoms = study.phantoms > 0
     data = f"{'phantoms: ' * phantoms}{sample.describe()}{' within five years' * is_risk}"
-    calibration = Calibration(
-        x=fit.x,
-        slopes=fit.slopes,
-        intercepts=fit.intercepts,
-        fitted_on=f"{study.outcomes.table.path.name}, {data}",
-    )
+    data += f", weighted by {study.options.weight}" * (sample.weights is not None)
+    fitted_on = f"{study.outcomes.table.path.name}, {data}"
+    calibration = Calibration(x=fit.x, slopes=fit.slopes, intercepts=fit.intercepts, fitted_on=fitted_on)
     reported = np.full((len(study.outcomes), raw.shape[1]), np.nan)
     reported[sample.rows] = calibration.apply(raw)
     new = replace(model, scores=dict(zip(model.scores, reported.T, strict=True)))
-    cautions += _cautions(study, new, first_year)
+    limitations = _limitations(study, first_year, cautions)
+    patients = record_patients(Role.CALIBRATION, (study.identities[exam] for exam in sample.rows.tolist()))
     changes = {
         "name": name,
         "description": f"{card.name}, calibrated again on local outcomes. {card.description}",
         "calibration": calibration,
-        "operating_points": dict(_operating_points(study, new, specificity)),
+        "operating_points": dict(_operating_points(study, new)),
         "accuracy": (
             *card.accuracy,
             *_accuracy(study, new, f"{'phantom ' * phantoms}data that calibrated {name}, not a test"),
         ),
-        "limitations": (
-            *(one for one in card.limitations if one.code not in _REPLACED_LIMITATIONS),
-            *(Note(LimitationCode.CALIBRATION, caution) for caution in cautions),
-        ),
+        "limitations": (*kept_by_calibration(card), *limitations),
+        "patients": tuple(dict.fromkeys((*card.patients, patients))),
         # Numbers for real patients must not rest on phantoms.
         "trained_on_phantoms": card.trained_on_phantoms or phantoms,
     }
-    return card.model_copy(update=changes), cautions
+    refitted = card.model_copy(update=changes)
+    return refitted, [*limitations, *_warnings(study, card, refitted)]
+
+
+def _require_fit_exams(study: Study, first_year: Sample) -> None:
+    is_risk = study.truth.labels is not None
+    refuse_matched(study, "a calibration")
+    if study.options.per_breast:
+        raise MammocastError(f"A calibration is fitted to whole exams. Leave out {option('per_breast')}.")
+    if study.excluded_months or why_rates_are_biased(study):
+        raise MammocastError(
+            "These outcomes leave out early cancers, which a model's risks must include. Make them again "
+            "with `mammocast cohort build`, without --exclude-cancers-within or --exclude-screen-positive."
+        )
+    if is_risk and len(study.models[0].scores) != HORIZON_YEARS:
+        raise MammocastError(
+            "The scores lack some of risk_1y ... risk_5y. Use the file that `predict` wrote."
+        )
+    if first_year.patients_with_cancer < FEWEST_CANCERS:
+        raise MammocastError(
+            f"Only {first_year.patients_with_cancer} patients have cancer{' in the first year' * is_risk}, "
+            f"and a calibration needs at least {FEWEST_CANCERS}. Add patients."
+        )
 
 
 def _raw_scores(reported: Floats, card: ModelCard) -> tuple[Floats, list[str]]:
-    """Undo the card's calibration."""
+    """Undo the card's calibration, and say if that could only be done approximately."""
     old = card.calibration
     raw = reported if old is None else undo_lines(reported, old.x, old.slopes, old.intercepts)
     # An earlier year's risk hides a lower one, whose raw value is then lost.
@@ -116,54 +131,65 @@ def _raw_scores(reported: Floats, card: ModelCard) -> tuple[Floats, list[str]]:
     return np.clip(raw, 0, 1), [caution] * bool(count)
 
 
-def _cautions(study: Study, model: Model, first_year: Sample) -> Iterator[str]:
-    sample, is_risk = study.everyone, study.truth.labels is not None
-    yield (
-        f"The calibration holds only for patients like its own, where {sample.cancer.mean():.1%} of exams "
-        f"{'were followed by a cancer' if is_risk else 'had cancer'}. It has not been tested on others."
+def _limitations(study: Study, first_year: Sample, cautions: list[str]) -> list[Note]:
+    sample, model, is_risk = study.everyone, study.models[0], study.truth.labels is not None
+    others = [*cautions]
+    if is_risk and model.card:
+        given = sample.of(model.has_risk_factors).mean()
+        others.append(
+            f"In the calibration, {given:.0%} of exams had risk factors given, and the rest had none."
+        )
+    if study.options.endpoint == "invasive":
+        others.append("The calibration gives the probability of invasive cancer only.")
+    outcome = "were followed by a cancer" if is_risk else "had cancer"
+    return calibration_limitations(
+        f"{sample.mean(sample.cancer):.1%} of exams {outcome}",
+        first_year.cancers,
+        is_risk=is_risk,
+        has_whole_years=study.truth.has_whole_years,
+        others=others,
     )
-    if first_year.cancers < ENOUGH_CANCERS:
-        when = " in the first year" * is_risk
-        yield f"The calibration rests on {first_year.cancers} cancers{when}, so it is imprecise."
-    if not is_risk:
-        yield "The calibration was fitted to exams: the score of a box, image or breast is no probability."
-        return
-    given = sample.of(model.has_risk_factors).mean()
-    if model.card:
-        yield f"In the calibration, {given:.0%} of exams had risk factors given, and the rest had none."
-    if study.truth.has_whole_years:
-        yield "The calibration was fitted to whole years of follow-up, which overstates risk."
 
 
-def _operating_points(study: Study, model: Model, specificity: float) -> Iterator[tuple[str, OperatingPoint]]:
+def _warnings(study: Study, old: ModelCard, new: ModelCard) -> Iterator[str]:
+    if not all(source.model_id for source in study.models[0].sources):
+        yield (
+            f"The scores have no column models and no run.json, so it is not checked that {old.name} made "
+            "them."
+        )
+    if study.split == Split.TEST:
+        yield "The calibration used the test split, so those patients no longer test the new model."
+    if study.split == Split.TRAIN:
+        yield "The calibration used the train split, so the fit may be too confident."
+    if not new.operating_points:
+        yield "The new model has no threshold: it needs exams with and without cancer of known outcome."
+
+
+def _operating_points(study: Study, model: Model) -> Iterator[tuple[str, OperatingPoint]]:
     groups, described = {SUSPICIOUS: study.everyone}, "exams"
     if study.truth.labels:
         cohort, described = five_year_cohort(study, study.everyone), describe_cohort(study)
         given = cohort.of(model.has_risk_factors)
         groups = {HIGH_RISK: cohort.where(~given), HIGH_RISK_WITH_FACTORS: cohort.where(given)}
-    other = comparator(study)
+    other, (specificity,) = comparator(study), study.options.specificity
     for key, sample in groups.items():
         if sample.cancers in (0, len(sample)):
             continue
-        curve = roc_curve(sample.cancer, sample.of(model.at()))
-        point = curve.at_specificity(
-            matched_threshold(sample, model, other).specificity if other else specificity
-        )
-        basis = (
-            f"{point.specificity:.1%} specificity{f', matched to {other.name},' if other else ''} and "
-            f"{point.sensitivity:.1%} sensitivity on {len(sample):,} of the calibration's {described}"
-        )
-        yield key, OperatingPoint(threshold=point.threshold, basis=basis)
+        if other:
+            specificity = specificity_statistic(sample.cancer, comparator_calls(sample, other)).value(
+                sample.weights
+            )
+        cases, exams = (sample.cancer, sample.of(model.at())), f"of the calibration's {described}"
+        matched_to = other.name if other else ""
+        yield key, operating_point(*cases, specificity, exams, weights=sample.weights, matched_to=matched_to)
 
 
 def _accuracy(study: Study, model: Model, data: str) -> Iterator[Figure]:
     sample = study.everyone
-    statistics = {"exam AUC": auc_statistic(sample.cancer, sample.of(model.at()))}
     if study.truth.labels:
-        every = risk_statistics(study.labels(sample), sample.of(model.yearly()))
-        statistics = {"Uno's C": every["c_index_uno"], "five-year AUC": every["auc_5y"]}
-    for metric, statistic in statistics.items():
-        if not isinstance(found := attempt(interval, statistic, **sample.resampling), str):
-            yield Figure(
-                metric=metric, data=data, value=found.value, low=found.low, high=found.high, n=found.n
-            )
+        yield from risk_figures(study.labels(sample), sample.of(model.yearly()), data, **sample.resampling)
+        return
+    with suppress(UndefinedStatisticError):
+        yield measured(
+            "exam AUC", data, auc_statistic(sample.cancer, sample.of(model.at())), **sample.resampling
+        )

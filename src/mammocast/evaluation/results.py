@@ -67,6 +67,11 @@ class Metric:
         return " ".join(self.text_parts).strip()
 
     @property
+    def as_p(self) -> str:
+        """A P value for use in a sentence, such as "P = 0.020" or "P < 0.001"."""
+        return f"P = {self.text}" if self.text[0].isalnum() else f"P {self.text[0]} {self.text[1:]}"
+
+    @property
     def note(self) -> str:
         return "; ".join(self.notes)
 
@@ -128,7 +133,7 @@ class Plot:
 
 @dataclass(frozen=True)
 class FlowChart:
-    """Boxes from top to bottom. Each step's `exclusions` branch off between its box and the next one."""
+    """Boxes from top to bottom. Between each box and the next, its lines of `exclusions` branch off."""
 
     boxes: Sequence[str]
     exclusions: Sequence[Sequence[str]]

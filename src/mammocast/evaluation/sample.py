@@ -15,6 +15,8 @@ from mammocast.stats.bootstrap import Name, Resampled, Statistic, bootstrap
 from mammocast.stats.estimate import Difference, Estimate, UndefinedStatisticError
 
 T = TypeVar("T")
+# What a statistic gives. Text is the reason why it is undefined.
+Result = Resampled | Estimate | float | str
 
 # With fewer patients with cancer, percentile intervals cover clearly less than they claim.
 FEW_CANCERS = 20
@@ -98,13 +100,13 @@ class Sample:
         """The keywords that every bootstrap of `stats` takes."""
         return {**self.clustering, "resamples": self.resamples, "seed": self.seed}
 
-    def describe(self, unit: str = "exams") -> str:
+    def describe(self, unit: str = "exams", outcome: str = "cancer") -> str:
         """Count the exams and the patients, both in all and with cancer."""
         everyone = f"{counted(len(self), unit)} of {counted(self.patient_count, 'patients')}"
         if len(self) == self.patient_count:
-            return f"{everyone}, {self.cancers:,} with cancer"
+            return f"{everyone}, {self.cancers:,} with {outcome}"
         cancers = f"{counted(self.cancers, unit)} of {counted(self.patients_with_cancer, 'patients')}"
-        return f"{everyone}, including {cancers} with cancer"
+        return f"{everyone}, including {cancers} with {outcome}"
 
     def draw(self, statistics: Mapping[Name, Statistic]) -> dict[Name, Resampled]:
         return bootstrap(statistics, **self.resampling) if statistics else {}
@@ -113,10 +115,8 @@ class Sample:
         result = statistic if isinstance(statistic, str) else self.draw({name: statistic})[name]
         return self.metric(model, name, result, style)
 
-    def metric(
-        self, model: str, name: str, result: Resampled | Estimate | float | str, style: Style = "decimal"
-    ) -> Metric:
-        """Text in place of a result is the reason why it is undefined."""
+    def metric(self, model: str, name: str, result: Result, style: Style = "decimal") -> Metric:
+        """Make a cell of the report from a statistic's result, with any cautions that it needs."""
         empty = Metric(model, self.subgroup, name, None, None, None, len(self), self.cancers, style=style)
         if isinstance(result, Resampled):
             value, result = attempt(result.value), attempt(result.estimate)

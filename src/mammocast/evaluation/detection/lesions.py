@@ -48,9 +48,9 @@ def lesion_section(study: Study, images_of: Mapping[str, Sequence[ScoredImage]])
         for rate in _RATES:
             result = drawn.get(rate, "there are no lesions")
             metric = sample.metric(model.name, f"froc_sensitivity_at_{rate:g}", result, "percent")
-            metrics.append(_cautioned(metric, matched, None, rate))
+            metrics.append(_cautioned(metric, sample, matched, None, rate))
         rows.append((model.name, len(boxed), len(matched.lesion_images), *metrics))
-        if not isinstance(curve := attempt(froc_curve, matched), str):
+        if not isinstance(curve := attempt(froc_curve, matched, weights=sample.weights), str):
             curves.append(
                 Series("line", model.name, curve.false_positives_per_image, curve.sensitivity, colour)
             )
@@ -62,8 +62,8 @@ def lesion_section(study: Study, images_of: Mapping[str, Sequence[ScoredImage]])
         "A finding hits a malignant lesion whose box holds its centre, in any slice. Only the boxes in "
         "findings.csv count, and predict keeps each image's best box and those that pass its threshold."
     )
-    header = ("Model", "Images", "Lesions", *(f"{rate:g}" for rate in _RATES))
-    blocks.append(Table("Sensitivity at so many false positives per image", header, rows, caption))
+    header = ("Model", "Images", "Lesions", *(f"At {rate:g}" for rate in _RATES))
+    blocks.append(Table("Lesion sensitivity at a number of false positives per image", header, rows, caption))
     if duke_rows:
         caption = (
             "Mean sensitivity at 1, 2, 3 and 4 false positives, in volumes with a benign or malignant box."
@@ -105,16 +105,19 @@ def _duke_score(everyone: Sample, model: str, volumes: Sequence[ScoredImage]) ->
             return sample.metric(model, "duke_score", reason)
     depths = [volume.frame_count or 1 for volume in volumes]
     matched = match_by_duke_rule(
-        range(len(volumes)), depths, *_boxes(volumes, [one.lesions for one in volumes])
+        range(len(volumes)), depths, *_boxes(volumes, [volume.lesions for volume in volumes])
     )
     metric = sample.measure(model, "duke_score", duke_statistic(matched))
-    return _cautioned(metric, matched, matched.has_lesion, max(DUKE_FALSE_POSITIVE_RATES))
+    return _cautioned(metric, sample, matched, matched.has_lesion, max(DUKE_FALSE_POSITIVE_RATES))
 
 
-def _cautioned(metric: Metric, matched: MatchedFindings, among: Flags | None, rate: float) -> Metric:
+def _cautioned(
+    metric: Metric, sample: Sample, matched: MatchedFindings, among: Flags | None, rate: float
+) -> Metric:
     if (
         metric.value is None
-        or (end := froc_curve(matched, among=among).false_positives_per_image[-1]) >= rate
+        or (end := froc_curve(matched, among=among, weights=sample.weights).false_positives_per_image[-1])
+        >= rate
     ):
         return metric
     return noted(metric, f"the findings end at {end:.2g} false positives per image, so this may be too low")

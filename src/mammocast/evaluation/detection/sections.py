@@ -1,26 +1,30 @@
-"""The tables of Lotter 2021 for a model on its own."""
+"""The sections of a report on detection, after Lotter et al. 2021."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from mammocast.evaluation.calibration import calibration_section
+from mammocast.evaluation.data_sets import data_set_section
+from mammocast.evaluation.detection.case_definitions import case_definition_section
+from mammocast.evaluation.detection.image_kinds import image_kind_section
 from mammocast.evaluation.detection.lesions import lesion_section
 from mammocast.evaluation.discrimination import (
-    data_set_section,
     delong_table,
+    difference_findings,
     rate_point,
     rates_at,
     roc_plot,
     roc_series,
 )
+from mammocast.evaluation.grouping import sizes_mm
 from mammocast.evaluation.inputs.findings import ScoredImage
 from mammocast.evaluation.localisation import placed_cancers
 from mammocast.evaluation.models import Model
 from mammocast.evaluation.results import Block, Figure, Metric, Row, Section, Table
 from mammocast.evaluation.sample import Sample
 from mammocast.evaluation.study import Study
-from mammocast.evaluation.subgroups import sizes_mm, subgroup_section
+from mammocast.evaluation.subgroups import subgroup_section
 from mammocast.stats.bootstrap import Statistic
 from mammocast.stats.operating_points import (
     sensitivity_at_specificity_statistic,
@@ -29,12 +33,16 @@ from mammocast.stats.operating_points import (
 from mammocast.stats.roc import auc_statistic
 from mammocast.stats.tumour_size import US_SCREENING, SizeDistribution, size_adjusted
 
+_MOST_MODELS_IN_FINDINGS = 3
+
 
 def detection_sections(
     study: Study, images_of: Mapping[str, Sequence[ScoredImage]]
 ) -> Iterator[Section | None]:
     yield _discrimination(study)
     yield data_set_section(study, "auc", "AUC")
+    yield image_kind_section(study)
+    yield case_definition_section(study)
     yield _tumour_size(study)
     yield _localisation(study)
     yield lesion_section(study, images_of) if images_of else None
@@ -46,7 +54,8 @@ def detection_sections(
             _metrics(sample, model, dict(list(_statistics(study, sample, model).items())[:shown]))
             for model in study.models
         ],
-        "The threshold for a specificity is chosen within each subgroup.",
+        "The threshold for a specificity is chosen anew within each subgroup, so these rates compare how "
+        "well the scores rank. The section on fairness gives the rates at one common threshold.",
     )
     yield calibration_section(study)
 
@@ -89,10 +98,13 @@ def _metrics(
 
 def _discrimination(study: Study) -> Section:
     sample, models = study.everyone, study.models
-    rows: list[Row] = [
-        (model.name, *_metrics(sample, model, _statistics(study, sample, model))) for model in models
-    ]
-    caption = "Each rate is that of a real threshold which reaches at least the rate asked."
+    measured = [_metrics(sample, model, _statistics(study, sample, model)) for model in models]
+    rows: list[Row] = [(metrics[0].model, *metrics) for metrics in measured]
+    findings = [_finding(study, metrics) for metrics in measured[:_MOST_MODELS_IN_FINDINGS]]
+    caption = (
+        "Each rate is that of a real threshold that reaches at least the rate asked for. Nothing is "
+        "interpolated."
+    )
     blocks: list[Block] = [Table("Discrimination", ("Model", *_headings(study)), rows, caption)]
     series = roc_series(sample, {model.name: model.at() for model in models})
     at_threshold: list[Row] = []
@@ -101,6 +113,11 @@ def _discrimination(study: Study) -> Section:
             level, sensitivity, specificity = rates_at(sample, model, model.threshold)
             at_threshold.append((model.name, level, sensitivity, specificity, model.threshold.basis))
             series += rate_point("", sensitivity, specificity, colour)
+            if len(at_threshold) == 1 and sensitivity.value is not None and specificity.value is not None:
+                findings.append(
+                    f"At its threshold, {model.name} had a sensitivity of {sensitivity.text} and a "
+                    f"specificity of {specificity.text}."
+                )
     about = "ROC curves, with the AUC." + " Crosses are the thresholds, with 95% intervals." * bool(
         at_threshold
     )
@@ -111,8 +128,20 @@ def _discrimination(study: Study) -> Section:
             Table("At a fixed threshold", header, at_threshold, "A score at or above it is positive.")
         )
     if len(models) > 1:
-        blocks.append(delong_table(study))
-    return Section("Discrimination", blocks)
+        blocks.append(differences := delong_table(study))
+        findings += difference_findings(differences, "AUC")
+    return Section("Discrimination", blocks, findings, ["23a", *["15"] * bool(at_threshold)])
+
+
+def _finding(study: Study, metrics: Sequence[Metric]) -> str:
+    area = metrics[0]
+    if area.value is None:
+        return f"The AUC of {area.model} is {area.note}."
+    rates = [
+        f", and found {sensitivity.text} of the cancers at {100 * rate:g}% specificity"
+        for rate, sensitivity in zip(study.options.specificity[:1], metrics[1:], strict=False)
+    ]
+    return f"{area.model} had an AUC of {area.text}{''.join(rates)}."
 
 
 def _tumour_size(study: Study) -> Section | None:

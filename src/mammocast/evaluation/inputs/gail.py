@@ -1,8 +1,7 @@
 """The Gail model as a comparator, from a risk-factor table."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
@@ -14,10 +13,11 @@ from mammocast.exams.exam import Identity
 from mammocast.stats.arrays import Floats
 from mammocast.stats.estimate import InvalidInputError
 from mammocast.stats.gail import Woman, gail_risks
-from mammocast.stats.gail_constants import Group
+from mammocast.stats.gail_constants import OLDEST_AGE, YOUNGEST_AGE, Group
 from mammocast.stats.risk_labels import HORIZON_YEARS
 from mammocast.tables.cells import choices, numbers
 from mammocast.tables.dialect import Dialect
+from mammocast.tables.source import TableSource
 
 GAIL = "gail"
 USUAL_THRESHOLD = 0.0167
@@ -35,27 +35,34 @@ _GROUPS = {
 }
 
 
+class _NoGailRisk(Exception):
+    """The message is the reason, in words that many women can share, so that they can be counted."""
+
+
 class _GailTable(RiskFactorTable):
     """Adds the three inputs that Mirai's factors lack."""
 
-    def __init__(self, path: Path, dialect: Dialect) -> None:
-        super().__init__(path, dialect, (*_COUNTS, "gail_group"))
+    def __init__(self, source: TableSource, dialect: Dialect) -> None:
+        super().__init__(source, dialect, (*_COUNTS, "gail_group"))
         self._columns |= {name: numbers(self.table, name, low=0, high=30) for name in _COUNTS}
         self._columns["gail_group"] = choices(self.table, "gail_group", {one.value: one for one in Group})
         self._columns = {name: cells for name, cells in self._columns.items() if name in self.table}
 
     def woman(self, exam: Identity) -> Woman:
-        """Raises InvalidInputError for a woman whom the model is not meant for."""
+        """The model's inputs for an exam. A woman whom it is not meant for raises `_NoGailRisk`."""
         factors = self.for_exam(exam)
         if factors is None or factors.age_years is None:
-            raise InvalidInputError("her age is not known" if factors else "she has no row of risk factors")
+            raise _NoGailRisk("her age is not known" if factors else "she has no row of risk factors")
+        if not YOUNGEST_AGE <= factors.age_years < OLDEST_AGE:
+            raise _NoGailRisk(f"it is meant for ages from {YOUNGEST_AGE} to under {OLDEST_AGE}")
         history = factors.history
-        if (
-            history.get("prior_breast_cancer")
-            or history.get("biopsy_lcis")
-            or factors.brca in ("brca1", "brca2")
+        for applies, what in (
+            (history.get("prior_breast_cancer"), "an earlier breast cancer"),
+            (history.get("biopsy_lcis"), "LCIS"),
+            (factors.brca in ("brca1", "brca2"), "a BRCA mutation"),
         ):
-            raise InvalidInputError("it is not meant for women with breast cancer, LCIS or a BRCA mutation")
+            if applies:
+                raise _NoGailRisk(f"it is not meant for women with {what}")
         own = self._values(self._index.patient_rows(exam)) | self._values(self._index.exam_rows(exam))
         atypical = history.get("biopsy_atypical_hyperplasia")
         biopsies = own.get("biopsies", 1 if atypical or history.get("biopsy_hyperplasia") else None)
@@ -72,22 +79,23 @@ class _GailTable(RiskFactorTable):
         )
 
 
-def gail_model(path: Path, outcomes: Outcomes, patients: list[str]) -> tuple[Model, list[str]]:
-    """Its risks for each exam, and notes on what the table lacks."""
-    table = _GailTable(path, outcomes.rules.dialect)
-    ages = outcomes.own.numbers("age_years", numbers(outcomes.table, "age_years", low=0, high=120))
+def gail_model(source: TableSource, outcomes: Outcomes, exams: Sequence[Identity]) -> tuple[Model, list[str]]:
+    """The Gail risks of each exam, and notes on what the table lacks."""
+    table = _GailTable(source, outcomes.rules.dialect)
+    path = table.table.path
 
     @cache
     def risks_of(woman: Woman) -> Floats:
         return gail_risks([woman])
 
     risks, gaps = np.full((len(outcomes), HORIZON_YEARS), np.nan), [""] * len(outcomes)
-    for number, (exam, age) in enumerate(zip(outcomes.exams, ages.tolist(), strict=True)):
-        named = replace(exam, patient_id=patients[number], age_years=None if np.isnan(age) else int(age))
+    for number, exam in enumerate(exams):
         try:
-            risks[number] = risks_of(table.woman(named))
-        except InvalidInputError as reason:
+            risks[number] = risks_of(table.woman(exam))
+        except _NoGailRisk as reason:
             gaps[number] = str(reason)
+        except InvalidInputError:
+            gaps[number] = "her ages at menarche and first birth, or her biopsies, contradict each other"
     if all(gaps):
         raise MammocastError(
             f"{path} gives no exam a Gail risk; for the first, {gaps[0]}. "

@@ -2,18 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from pathlib import Path
 
 import numpy as np
 
 from mammocast.cohort.birads import birads_categories, most_suspicious
 from mammocast.cohort.outcomes import OUTCOME_COLUMNS, JoinRules, find_column
-from mammocast.tables.cells import is_missing, numbers
+from mammocast.cohort.risk_factors import DENSITIES
+from mammocast.exams.results import Equipment
+from mammocast.models.tasks import RISK_COLUMNS, TASKS, Task
+from mammocast.tables.cells import choices, flags, is_missing, numbers
 from mammocast.tables.links import Numbers
 from mammocast.tables.matching import IDENTITY_COLUMNS
+from mammocast.tables.source import TableSource
 from mammocast.tables.table import Table, column_key
 
 # A model's columns by the year that each predicts.
@@ -23,27 +26,36 @@ OWN_MODEL = ""
 BREAST_COLUMNS = {"L": "left_score", "R": "right_score"}
 
 _MIRAI_ID = "patient_exam_id"
-_NOT_SCORES = (
-    _MIRAI_ID,
-    "notes",
-    "note_codes",
-    "models",
-    "views_scored",
-    "marked_side",
-    "marked_quadrant",
+# A further model has these columns too, each ending in its name.
+_BESIDE_A_SCORE = (
     *BREAST_COLUMNS.values(),
+    *(task.flag_column for task in TASKS.values()),
+    *("marked_side", "marked_quadrant"),
 )
+_NOT_SCORES = (
+    *(_MIRAI_ID, "study_uids", "notes", "note_codes", "models", "views_scored", "age_years"),
+    *Equipment._fields,
+    *_BESIDE_A_SCORE,
+)
+_YES_OR_NO = {"yes", "no", "y", "n", "true", "false"}
+_DENSITY_GRADES = {
+    **DENSITIES,
+    **dict.fromkeys(("fatty", "almost entirely fatty"), 1),
+    **dict.fromkeys(("scattered", "scattered fibroglandular"), 2),
+    **dict.fromkeys(("heterogeneous", "heterogeneously dense"), 3),
+    **dict.fromkeys(("extreme", "extremely dense"), 4),
+}
 _YEARLY_RISK = re.compile(r"(?:(.+?)_)?(?:risk_?([1-5])_?y(?:ears?|r)?|([1-5])_?y(?:ears?|r)?_?risk)")
 _SCORE = re.compile(r"(?:detection_?|(.+)_)?score")
 _PERCENT = re.compile(r"%|(?<![a-z])(pct|percent)(?![a-z])", re.I)
 
 
-def read_scores(path: Path, rules: JoinRules, also: Sequence[str] = ()) -> Table:
+def read_scores(source: TableSource, rules: JoinRules, also: Sequence[str], name: str) -> Table:
     # Score columns keep the file's spelling, which may show a percent sign, unless they are mapped.
     mapped = [
-        name for name in rules.dialect.columns if _YEARLY_RISK.fullmatch(name) or _SCORE.fullmatch(name)
+        ours for ours in rules.dialect.columns if _YEARLY_RISK.fullmatch(ours) or _SCORE.fullmatch(ours)
     ]
-    table = rules.read(path, (*_NOT_SCORES, *OUTCOME_COLUMNS, *mapped, *also))
+    table = rules.read(source, (*_NOT_SCORES, *OUTCOME_COLUMNS, *mapped, *also), name)
     if _MIRAI_ID not in table or "exam_id" in table:
         return table
 
@@ -57,12 +69,41 @@ def read_scores(path: Path, rules: JoinRules, also: Sequence[str] = ()) -> Table
 
 
 def other_columns(table: Table) -> list[str]:
-    """Those that could be scores."""
-    return [name for name in table.columns if name not in (*IDENTITY_COLUMNS, *OUTCOME_COLUMNS, *_NOT_SCORES)]
+    """The columns that could be scores."""
+    known, prefixes = (
+        {*IDENTITY_COLUMNS, *OUTCOME_COLUMNS, *_NOT_SCORES},
+        tuple(f"{name}_" for name in _BESIDE_A_SCORE),
+    )
+    return [name for name in table.columns if name not in known and not name.startswith(prefixes)]
 
 
-def recognised_scores(table: Table, *, yearly: bool) -> dict[str, ScoreColumns]:
-    """By model: `risk_5y` and `score` are the table's own, and `tc_risk_5y` and `tc_score` are "tc"."""
+def further_suffixes(table: Table, task: Task, recorded: Collection[str] = ()) -> list[str]:
+    """The endings of the columns of a run's further models, such as "_gmic" in `detection_score_gmic`.
+
+    The table or the run's record must show that the ending is a model's, since "_lower" would not be.
+    """
+    first, *beside = (*TASKS[task].columns, TASKS[task].flag_column)
+    listed = set(table.text("models"))
+    return [
+        suffix
+        for suffix in (name.removeprefix(first) for name in table.columns if name.startswith(f"{first}_"))
+        if suffix in recorded
+        or any(column + suffix in table for column in beside if column in _BESIDE_A_SCORE)
+        or any(f"{task}: {suffix[1:]} " in cell for cell in listed)
+    ]
+
+
+def own_columns(table: Table, task: Task, suffix: str) -> ScoreColumns:
+    """The score columns of the table's own model or, with a suffix, of one of its further models."""
+    if not suffix:
+        return recognised_scores(table, task).get(OWN_MODEL, {})
+    columns = dict(enumerate(RISK_COLUMNS, 1)) if task == "risk" else {NO_YEAR: TASKS[task].columns[0]}
+    return {year: column + suffix for year, column in columns.items() if column + suffix in table}
+
+
+def recognised_scores(table: Table, task: Task) -> dict[str, ScoreColumns]:
+    """Each model's columns. `risk_5y` is the table's own model's, and `tc_risk_5y` is the model tc's."""
+    yearly = task == "risk"
     models: dict[str, ScoreColumns] = defaultdict(dict)
     for column in other_columns(table):
         words = re.sub(r"[\W_]+", "_", _PERCENT.sub("", column)).strip("_").casefold()
@@ -85,7 +126,12 @@ def is_in_percent(column: str) -> bool:
 
 
 def is_birads(column: str) -> bool:
-    return "birads" in column_key(column)
+    """Whether the column holds BI-RADS assessments, as opposed to BI-RADS density or anything else."""
+    return "birads" in column_key(column) and not _is_density(column)
+
+
+def _is_density(column: str) -> bool:
+    return "density" in column_key(column)
 
 
 def birads_ranks(categories: Sequence[int | None]) -> Numbers:
@@ -95,10 +141,15 @@ def birads_ranks(categories: Sequence[int | None]) -> Numbers:
 
 
 def score_values(table: Table, column: str) -> Numbers:
-    """One for each row, NaN where it is empty."""
+    """A number for each row, with NaN for none. BI-RADS, density grades and yes or no become ranks."""
     if is_birads(column):
         return birads_ranks(birads_categories(table, column))
     cells = table.text(column)
+    words = {cell.casefold() for cell in set(cells) if cell and not is_missing(cell)}
+    if words & _YES_OR_NO:
+        return np.array(flags(table, column), float)
+    if _is_density(column) and any(word[0].isalpha() for word in words):
+        return np.array(choices(table, column, _DENSITY_GRADES), float)
     if any(cell.endswith("%") for cell in cells):
         for row, cell in enumerate(cells):
             if cell.strip("0.,") and not cell.endswith("%") and not is_missing(cell):

@@ -1,10 +1,11 @@
-"""What a risk model's outputs give away of the device, and a map of its exam vectors."""
+"""Whether a risk model's outputs reveal the device, and a map of its exam vectors (Yala et al. 2021)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
+from mammocast.evaluation.grouping import NOT_RECORDED, Grouping, grouping_by, groupings
+from mammocast.evaluation.inputs.explanations import MOST_VECTORS, Vectors, read_vectors
 from mammocast.evaluation.results import (
     Block,
     Figure,
@@ -19,24 +20,15 @@ from mammocast.evaluation.results import (
 )
 from mammocast.evaluation.sample import Sample, attempt
 from mammocast.evaluation.study import Study
-from mammocast.evaluation.subgroups import NOT_RECORDED, Grouping, grouping_by, groupings
 from mammocast.stats.arrays import Floats, Integers
 from mammocast.tables.matching import IDENTITY_COLUMNS
 
-MOST_VECTORS = 5000  # as in the paper's figure
 _FEWEST_PATIENTS_OF_A_DEVICE = 10
 _MOST_MAPS = 6
 
 
-@dataclass(frozen=True, eq=False)
-class Vectors:
-    """A vector for each of `exams`, which are among those analysed and in their order."""
-
-    exams: Integers
-    values: Floats
-
-
-def representation_section(study: Study, vectors_of: Mapping[str, Vectors]) -> Section | None:
+def representation_section(study: Study) -> Section | None:
+    vectors_of = {model.name: vectors for model in study.models if (vectors := read_vectors(study, model))}
     blocks: list[Block] = []
     devices = grouping_by(study, "device") if "device" in study.outcomes.table else None
     if devices:
@@ -75,14 +67,15 @@ def _device_table(study: Study, devices: Grouping, vectors_of: Mapping[str, Vect
             metric = probe(model.name, "device_identity_auc_vectors", vectors.exams, vectors.values)
             rows.append((model.name, "its exam vectors", metric))
     caption = (
-        f"A logistic probe, cross-validated by patient, tells apart: {', '.join(common) or 'none'}. "
-        "0.5 means that it cannot. Devices that serve different patients also raise it."
+        "A logistic regression, cross-validated by patient, tries to tell these devices apart: "
+        f"{', '.join(common) or 'none'}. An AUC of 0.5 means that it cannot. Devices that serve different "
+        "patients also raise it."
     )
     if rare := int((~is_common).sum()):
         caption += (
             f" {rare:,} exams have no device, or one with under {_FEWEST_PATIENTS_OF_A_DEVICE} patients."
         )
-    return Table("Device-identity AUC", ("Model", "From", "AUC"), rows, caption)
+    return Table("Device-identity AUC", ("Model", "Device guessed from", "AUC"), rows, caption)
 
 
 def _maps(study: Study, model: str, vectors: Vectors, devices: Grouping | None, name: str) -> list[Block]:
@@ -100,7 +93,7 @@ def _maps(study: Study, model: str, vectors: Vectors, devices: Grouping | None, 
     ]
     plots = [Plot("map", "Cancer within five years", outcome)]
     others = sorted(groupings(study)[0], key=lambda grouping: not grouping.shares_controls)
-    for grouping in {one.column: one for one in (devices, *others) if one}.values():
+    for grouping in {found.column: found for found in (devices, *others) if found}.values():
         shown = cancer if grouping.shares_controls else np.ones_like(cancer)
         members = {level: shown & (grouping.labels[positions] == level) for level in grouping.levels}
         series = [
@@ -108,7 +101,11 @@ def _maps(study: Study, model: str, vectors: Vectors, devices: Grouping | None, 
         ]
         plots.append(Plot("map", grouping.column, [Series("cloud", "", x[~shown], y[~shown]), *series]))
     about = (
-        f"t-SNE of {len(exams):,} exam vectors of {model}. Only neighbourhoods have a meaning, not distances."
+        f"A t-SNE map of {len(exams):,} exam vectors of {model}. Neighbours are alike, but distances mean "
+        "nothing."
+    )
+    about += " The map shows the sample as it is, and cannot be weighted." * (
+        study.everyone.weights is not None
     )
     identities = (study.outcomes.exams[at] for at in exams.tolist())
     listed = [

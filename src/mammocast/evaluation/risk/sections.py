@@ -1,12 +1,20 @@
-"""The tables of Yala 2021."""
+"""The sections of a report on five-year risk, after Yala et al. 2021."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from mammocast.evaluation.calibration import calibration_section, observed_over_expected, why_not_calibrated
-from mammocast.evaluation.discrimination import data_set_section, delong_table, roc_plot, roc_series, versus
+from mammocast.evaluation.calibration import calibration_section, expected_risks, observed_over_expected
+from mammocast.evaluation.data_sets import data_set_section
+from mammocast.evaluation.discrimination import (
+    delong_table,
+    difference_findings,
+    roc_plot,
+    roc_series,
+    versus,
+)
 from mammocast.evaluation.results import Block, Figure, Metric, Row, Section, Table
 from mammocast.evaluation.risk.high_risk import high_risk_section
-from mammocast.evaluation.risk.representation import Vectors, representation_section
+from mammocast.evaluation.risk.representation import representation_section
+from mammocast.evaluation.risk.saliency import saliency_section
 from mammocast.evaluation.sample import Sample, attempt
 from mammocast.evaluation.study import Study
 from mammocast.evaluation.subgroups import subgroup_section
@@ -17,13 +25,15 @@ from mammocast.stats.risk_metrics import risk_statistics
 _YEARS = range(1, HORIZON_YEARS + 1)
 _AUCS = {f"auc_{year}y": year for year in _YEARS}
 _C_INDICES = {"c_index_uno": "Uno's C", "c_index_mirai": "Mirai's C-index"}
+_MOST_MODELS_IN_FINDINGS = 2
 
 Drawn = Mapping[tuple[str, str], Resampled]
 
 
-def risk_sections(study: Study, vectors_of: Mapping[str, Vectors]) -> Iterator[Section | None]:
-    high_risk = high_risk_section(study)  # first, since a wrong --match should cost no time
+def risk_sections(study: Study) -> Iterator[Section | None]:
+    high_risk = high_risk_section(study)  # It is computed first, so that a wrong comparator costs no time.
     yield _discrimination(study)
+    yield calibration_section(study)
     yield high_risk
     yield data_set_section(study, "auc_5y", "5-year AUC")
     yield subgroup_section(
@@ -31,19 +41,8 @@ def risk_sections(study: Study, vectors_of: Mapping[str, Vectors]) -> Iterator[S
         ("Uno's C", "Mirai's C-index", "5-year AUC", "Observed / expected at 5 years"),
         lambda sample, shares_controls: _subgroup_rows(study, sample, shares_controls=shares_controls),
     )
-    yield calibration_section(study)
-    yield representation_section(study, vectors_of)
-
-
-def follow_up_table(study: Study) -> Table:
-    known = [study.within(study.everyone, year) for year in _YEARS]
-    rows: list[Row] = [
-        ("Cancer by then", *(sample.cancers for sample in known)),
-        ("Followed that long without cancer", *(len(sample) - sample.cancers for sample in known)),
-        ("Censored before then", *(len(study.everyone) - len(sample) for sample in known)),
-    ]
-    caption = "Each year's AUC compares the first two rows. Uno's C and calibration also use the censored."
-    return Table("Exams by follow-up", ("", *(f"Year {year}" for year in _YEARS)), rows, caption)
+    yield saliency_section(study)
+    yield representation_section(study)
 
 
 def _draw(study: Study, sample: Sample, names: Sequence[str]) -> Drawn:
@@ -82,7 +81,8 @@ def _discrimination(study: Study) -> Section:
         caption += f" For {', '.join(partial)}, one score stands for each year that has none of its own."
     plots = [
         roc_plot(
-            f"{year}-year", roc_series(study.within(sample, year), {one.name: one.at(year) for one in models})
+            f"{year}-year",
+            roc_series(study.within(sample, year), {model.name: model.at(year) for model in models}),
         )
         for year in _YEARS
     ]
@@ -102,9 +102,14 @@ def _discrimination(study: Study) -> Section:
             "In the top tenth, ties favour cancers, which flatters a score with few levels.",
         ),
     ]
+    findings = []
+    for model in models[:_MOST_MODELS_IN_FINDINGS]:
+        c_index, area = _metrics(study, sample, drawn, model.name, ("c_index_uno", "auc_5y"))
+        findings.append(f"For {model.name}, Uno's C was {c_index.text} and the five-year AUC {area.text}.")
     if len(models) > 1:
-        blocks += [delong_table(study, _YEARS), _c_index_differences(study, drawn)]
-    return Section("Discrimination", blocks)
+        blocks += [differences := _c_index_differences(study, drawn), delong_table(study, _YEARS)]
+        findings += difference_findings(differences, "Uno's C")
+    return Section("Discrimination", blocks, findings, ("23a",))
 
 
 def _c_index_differences(study: Study, drawn: Drawn) -> Table:
@@ -115,7 +120,9 @@ def _c_index_differences(study: Study, drawn: Drawn) -> Table:
             test = attempt(drawn[first.name, metric].minus, drawn[other.name, metric])
             difference = sample.metric(name, f"{metric}_difference", test, "difference")
             rows.append((name, label, difference, sample.p_value(name, f"{metric}_difference_p", test)))
-    return Table("Differences in C", ("Models", "", "Difference", "P"), rows, "Paired bootstrap, two-sided.")
+    return Table(
+        "Differences in C", ("Models", "Index", "Difference", "P"), rows, "Paired bootstrap, two-sided."
+    )
 
 
 def _subgroup_rows(study: Study, sample: Sample, *, shares_controls: bool) -> list[list[Metric]]:
@@ -124,6 +131,6 @@ def _subgroup_rows(study: Study, sample: Sample, *, shares_controls: bool) -> li
     rows = [_metrics(study, sample, drawn, model.name, names) for model in study.models]
     for row, model in zip(rows, study.models, strict=True):
         # One kind of cancer is rarer than all cancer, which is what a model predicts.
-        if not shares_controls and not why_not_calibrated(study, model, HORIZON_YEARS):
+        if not shares_controls and not isinstance(expected_risks(study, sample, model, HORIZON_YEARS), str):
             row.append(observed_over_expected(study, sample, model, HORIZON_YEARS))
     return rows

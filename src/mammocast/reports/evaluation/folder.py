@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from mammocast.errors import MammocastError
-from mammocast.evaluation.inputs.runs import Scores, scores_files
-from mammocast.evaluation.options import Options
+from mammocast.evaluation.inputs.runs import Scores, runs_of
+from mammocast.evaluation.options import DEFAULTS, Options
 from mammocast.evaluation.results import Analysis
-from mammocast.files import atomic_path, sha256_of, write_text
+from mammocast.files import atomic_path, sha256_of, short_hash, write_text
 from mammocast.reports.evaluation.evaluation import Evaluation
 from mammocast.reports.evaluation.page import write_report
 from mammocast.tables.dialect import Dialect
+from mammocast.tables.source import TableSource, path_of
+from mammocast.tables.table import read_table
 from mammocast.version import __version__
 
 RECORD = "evaluation.json"
@@ -22,8 +24,10 @@ RECORD = "evaluation.json"
 
 @dataclass(frozen=True)
 class Call:
+    """One call of an `evaluate_*` function. `inputs` are paths, or descriptions of tables in memory."""
+
     task: str
-    inputs: Sequence[Path]
+    inputs: Sequence[Path | str]
     options: Options
     dialect: Dialect
     out: Path | None
@@ -33,18 +37,29 @@ class Call:
         cls,
         task: str,
         scores: Scores,
-        tables: Iterable[str | Path | None],
+        tables: Iterable[TableSource | None],
         out: str | Path | None,
         options: Options,
         dialect: Dialect,
     ) -> "Call":
-        inputs = [*(file.path for file in scores_files(scores)), *(Path(path) for path in tables if path)]
-        call = cls(task, [*dict.fromkeys(inputs)], options, dialect, None if out is None else Path(out))
-        if call.out:
-            require_replaceable(call.out, call)
+        """Record a call, and check that its folder may be written before any work is done."""
+        if not isinstance(options, Options):
+            raise MammocastError(
+                f"`options` is {options!r}. Give a mammocast.Options, such as Options(by='density')."
+            )
+        if out is None:
+            return cls(task, (), options, dialect, None)
+        sources = [
+            *(run.source for run in runs_of(scores)),
+            *(table for table in tables if table is not None),
+        ]
+        inputs = dict.fromkeys(path_of(source) or _described(source) for source in sources)
+        call = cls(task, [*inputs], options, dialect, Path(out))
+        require_replaceable(Path(out), call)
         return call
 
     def saved(self, analysis: Analysis) -> Evaluation:
+        """Write the folder, if one was asked for, and return the results."""
         if self.out:
             write_evaluation(self.out, analysis, self)
         return Evaluation(**vars(analysis))
@@ -52,17 +67,26 @@ class Call:
     def subject(self) -> dict[str, Any]:
         """What makes two runs the same evaluation, of which the later may replace the earlier."""
         options = self.options
-        return {
-            "task": self.task,
-            "inputs": sorted({str(path.resolve()) for path in self.inputs}),
-            "exams": [dict(options.where), options.split, options.per_breast, options.exclude_cancers_within],
+        exams = [dict(options.where), options.split, options.per_breast, options.exclude_cancers_within]
+        # These are listed only if they are given, so that a folder from an earlier release still matches.
+        chosen = {
+            name: getattr(options, name) for name in ("model", "weight", "endpoint", "keep_seen_patients")
         }
+        exams += [f"{name}={value}" for name, value in chosen.items() if value != getattr(DEFAULTS, name)]
+        inputs = {str(source.resolve()) if isinstance(source, Path) else source for source in self.inputs}
+        return {"task": self.task, "inputs": sorted(inputs), "exams": exams}
 
     def settings(self) -> dict[str, Any]:
         return asdict(self.options) | {
             "column": dict(self.dialect.columns),
             "date_order": self.dialect.date_order,
         }
+
+
+def _described(frame: TableSource) -> str:
+    """A table in memory has no path, so its content tells it from another cohort's."""
+    table = read_table(frame, ())
+    return f"a data frame of {len(table):,} rows (checksum {short_hash(json.dumps(table.columns))})"
 
 
 def require_replaceable(out: Path, call: Call) -> None:
@@ -88,7 +112,7 @@ def write_evaluation(out: Path, evaluation: Analysis, call: Call) -> None:
     record = {
         "mammocast": __version__,
         "subject": call.subject(),
-        "sha256": {str(path): sha256_of(path) for path in call.inputs},
+        "sha256": {str(path): sha256_of(path) for path in call.inputs if isinstance(path, Path)},
         "settings": call.settings(),
         "warnings": list(evaluation.warnings),
     }

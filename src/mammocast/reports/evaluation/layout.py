@@ -1,6 +1,7 @@
 """Laying out an evaluation's tables as text cells, in parts that fit the width of a printed page."""
 
 import math
+import re
 from collections.abc import Sequence
 from string import ascii_lowercase
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from mammocast.evaluation.results import Metric, Table
 
 _MOST_COLUMNS, _MOST_COUNT_COLUMNS = 8, 16
 _DARKEST_SHADE = 0.6
+_COUNT_AND_SHARE = re.compile(r"([\d,]+) (\([\d.]+%\))")
 
 
 class Cell(NamedTuple):
@@ -43,7 +45,8 @@ def laid_out(table: Table) -> Layout:
             marks = [letters.setdefault(note, _letter(len(letters))) for note in content.notes]
             return Cell(*content.text_parts, marks, is_number=True)
         if isinstance(content, str):
-            return Cell(content)
+            share = _COUNT_AND_SHARE.fullmatch(content)
+            return Cell(share[1], share[2], is_number=True) if share else Cell(content)
         shade = _DARKEST_SHADE * math.sqrt(content / peak) if table.shaded else 0
         return Cell(f"{content:,}", is_number=True, shade=shade)
 
