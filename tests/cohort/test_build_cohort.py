@@ -207,6 +207,11 @@ def test_mistakes_stop_the_run(table, tmp_path, exams, registry, message):
     assert not list(tmp_path.glob("out*"))
 
 
+def test_an_id_in_wide_digits_does_not_make_a_cancer_free_patient(build):
+    with pytest.raises(MammocastError, match="where the exams have '12'"):
+        build(["12,a,2015-01-01,0"], ["\uff11\uff12,2015-02-01,"], registry_complete_until=date(2020, 1, 1))
+
+
 def test_an_input_is_never_overwritten(table, tmp_path):
     exams, registry = (
         table("e.csv", EXAMS, "A,a,2015-01-01"),

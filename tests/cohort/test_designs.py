@@ -165,6 +165,7 @@ def test_frames_go_in_and_a_typed_frame_comes_out(tmp_path):
             "exam_date": pd.to_datetime(["2015-01-01", "2015-01-02"]),
             "recalled": [True, False],
             "site": ["007", "008"],
+            "age": ["51", "n/a"],
         }
     )
     registry = pl.DataFrame(
@@ -180,7 +181,7 @@ def test_frames_go_in_and_a_typed_frame_comes_out(tmp_path):
     assert list(frame) == list(read_rows(tmp_path / "out.csv")[0])
     shown = frame[["patient_id", "cancer", "recalled", "site", "sampling_weight"]]
     assert shown.to_numpy().tolist() == [["7", 1, 1, "007", 1.0], ["8", 0, 0, "008", 12.5]]
-    assert frame["subtype"][0] == "DCIS"
+    assert (frame["subtype"][0], frame["age"].mean()) == ("DCIS", 51)
     assert Outcomes(frame, JoinRules()).design.kind == "consecutive"
 
 

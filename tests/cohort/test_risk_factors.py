@@ -1,5 +1,6 @@
 from datetime import date
 
+import polars as pl
 import pytest
 
 from mammocast import Dialect, MammocastError
@@ -66,3 +67,11 @@ def test_mistakes_are_named(table, text, message):
 def test_codes_saved_in_exponent_form(table):
     factors = table("patient_id,density,ashkenazi\n007,3.0e+00,1.000E+00").for_exam(EXAM)
     assert (factors.density, factors.history) == (3, {"ashkenazi": True})
+
+
+def test_an_impossible_age_affects_only_its_exam():
+    table = RiskFactorTable(pl.DataFrame({"patient_id": ["A"], "birth_date": [date(1960, 5, 1)]}))
+    exams = [Identity("A", str(year), exam_date=date(year, 1, 1)) for year in (1900, 2020)]
+    assert [table.for_exam(exam).age_years for exam in exams] == [None, 59]
+    (warning,) = table.check_matches(0, 2)
+    assert "impossible age for 1 exams" in warning

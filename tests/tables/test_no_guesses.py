@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from mammocast.errors import MammocastError
 from mammocast.exams.image_table import read_image_table
-from mammocast.tables.cells import choices, dates, numbers
+from mammocast.tables.cells import choices, dates, numbers, with_decimal_points
 from mammocast.tables.dialect import Dialect
 from mammocast.tables.ids import identifiers
 from mammocast.tables.table import TableError, read_table
@@ -69,6 +69,19 @@ def test_numbers_that_other_cells_settle(read, lines, expected):
 def test_numbers_that_would_be_a_guess(read, cells):
     with pytest.raises(TableError, match=r"row \d: x is"):
         numbers(read("id;x", *(f"a;{cell}" for cell in cells)), "x", unit="mm")
+
+
+@pytest.mark.parametrize(
+    ("cells", "copied"),
+    [
+        (["1.250,5", "3,125", "NA"], ["1250.5", "3.125", "NA"]),
+        (["1,250.5", "3.125"], ["1250.5", "3.125"]),
+        (["1,2,3", "1,2"], ["1,2,3", "1,2"]),
+        (["1,234", "007"], ["1,234", "007"]),
+    ],
+)
+def test_a_copied_column_is_respelled_only_if_it_is_plainly_numbers(cells, copied):
+    assert with_decimal_points(column(*cells), "x") == copied
 
 
 def test_a_bare_decimal_comma_is_noticed_even_before_an_empty_cell(read):

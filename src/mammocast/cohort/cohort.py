@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
+from itertools import product
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -25,6 +26,7 @@ from mammocast.cohort.splits import SPLIT_COLUMN, Split
 from mammocast.tables.frames_out import as_pandas, typed_frame
 from mammocast.tables.ids import STUDY_UIDS
 from mammocast.tables.matching import IDENTITY_COLUMNS
+from mammocast.tables.missing import is_missing
 from mammocast.tables.table import column_key
 
 if TYPE_CHECKING:
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 # Carried columns become numbers in a data frame if nothing is lost by it. 007 stays text.
-_NUMBER_TYPES = {int: r"0|-?[1-9]\d{0,14}", float: r"-?(0|[1-9]\d{0,14})(\.\d+)?(e[-+]?\d+)?"}
+_NUMBER_TYPES = {int: r"0|-?[1-9]\d{0,14}", float: r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +88,11 @@ class Cohort:
             column.name: column.type or _type_of({row[at] for row in cells})
             for at, column in enumerate(columns)
         }
+        numeric = [
+            at for at, column in enumerate(columns) if not column.type and types[column.name] is not str
+        ]
+        for row, at in product(cells, numeric):
+            row[at] = None if row[at] and is_missing(row[at]) else row[at]
         return typed_frame(types, cells)
 
     def to_pandas(self) -> "pd.DataFrame":
@@ -147,7 +154,7 @@ class Cohort:
 
 
 def _type_of(cells: set[str | None]) -> type:
-    filled = list(filter(None, cells))
+    filled = [cell for cell in cells if cell and not is_missing(cell)]
     fitting = (
         kind for kind, pattern in _NUMBER_TYPES.items() if all(re.fullmatch(pattern, cell) for cell in filled)
     )

@@ -26,12 +26,14 @@ _READ_COLUMNS = (
 )
 # Matched against `column_key`: results, files, free text, names, and outcomes that the registry replaces.
 _NO_SUBGROUP = re.compile(
-    r".*score.*|risk\dy.*|flagged.*|highrisk.*|models|notecodes|studyuids|"
+    r".*score.*|risk\dy|notecodes|studyuids|"
     r"\dyearrisk|.*path|file(name)?|.*(note|comment|remark)s?"
     r"|(patient|first|last|family|given|full|sur)?name|dob|dateofbirth|birthdate"
     r"|cancer|pathology|examlabel|(years|days)to(cancer|lastfollowup)|diagnosisdate|lastfollowupdate"
     r"|design(rules)?|detectionmode|(detection|risk)exclusion"
 )
+# Further results in a table that `predict` wrote. In a user's table, these names may mean something else.
+_OUR_RESULTS = re.compile(r"models|(flagged|high_risk|risk_\dy)(_.+)?")
 
 
 @dataclass(slots=True, eq=False)
@@ -175,6 +177,8 @@ def _joined(studies: list[Identity]) -> Identity:
 def _carried_columns(table: Table, studies: list[list[int]]) -> tuple[dict[str, list[str]], list[str]]:
     """The cells of the columns that describe a whole exam, and the names of those that vary within one."""
     others = [name for name in table.columns if name not in _READ_COLUMNS and can_name_subgroup(name)]
+    if "note_codes" in table:
+        others = [name for name in others if not _OUR_RESULTS.fullmatch(name)]
     repeated = [rows for rows in studies if len(rows) > 1]
     varying = [
         name

@@ -1,6 +1,7 @@
 """Identifiers that a spreadsheet has damaged, which would otherwise pass for other patients."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
@@ -59,7 +60,8 @@ def identifiers(table: Table, column: str, *, required: bool = False) -> list[st
 
 def loose_spelling(identifier: str) -> str:
     """What is left of an id after a spreadsheet or a typist: no leading zeros, ".0", spaces or capitals."""
-    return re.sub(r"^0+(?=.)|(?<=\d)[.,]0$|\s", "", identifier).casefold()
+    composed = unicodedata.normalize("NFKC", identifier)  # systems store accents and wide digits differently
+    return re.sub(r"^0+(?=.)|(?<=\d)[.,]0$|\s", "", composed).casefold()
 
 
 def with_ids_as_in(table: Table, column: str, known: Collection[str], *, loose: bool) -> Table:

@@ -67,16 +67,19 @@ def numbers(
 
 
 def with_decimal_points(table: Table, column: str) -> list[str]:
-    """A column to copy into a table of ours: as it stands, unless it is numbers with decimal commas."""
+    """A column to copy into a table of ours: as it stands, unless it is numbers with commas in them."""
     cells = table.text(column)
     distinct = {cell for cell in set(cells) if cell and not is_missing(cell)}
-    if (
-        any("," in cell for cell in distinct)
-        and all(re.fullmatch(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?", cell) for cell in distinct)
-        and _decimal_mark(table, distinct, ",") == ","
-    ):
-        return [cell.replace(",", ".") for cell in cells]
+    if any("," in cell for cell in distinct) and all(_readings(cell.casefold()) for cell in distinct):
+        mark = _decimal_mark(table, distinct, ",")
+        if mark and all(mark in _readings(cell.casefold()) for cell in distinct):
+            return [_plain(cell.casefold(), mark) if cell in distinct else cell for cell in cells]
     return cells
+
+
+def _plain(number: str, mark: str) -> str:
+    """A number with this decimal mark, written with a point and without thousands separators."""
+    return re.sub(rf"[^-+\de{mark}]", "", number).replace(",", ".")
 
 
 def _readings(cell: str) -> dict[str, float]:
@@ -84,9 +87,7 @@ def _readings(cell: str) -> dict[str, float]:
     if cell.isascii() and cell.isdigit():
         return dict.fromkeys(_NOTATIONS, float(cell))
     return {
-        mark: float(re.sub(rf"[^-+\de{mark}]", "", cell).replace(",", "."))
-        for mark, notation in _NOTATIONS.items()
-        if notation.fullmatch(cell)
+        mark: float(_plain(cell, mark)) for mark, notation in _NOTATIONS.items() if notation.fullmatch(cell)
     }
 
 

@@ -2,6 +2,8 @@ import shutil
 from itertools import islice
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pydicom
 import pytest
 import torch
@@ -10,7 +12,8 @@ from safetensors.torch import load_file
 from mammocast import MammocastError, calibrate, load_risk_model, predict, train_risk
 from mammocast.datasets.risk_cohort import read_risk_cohort
 from mammocast.files import write_csv
-from mammocast.models.folder import BUNDLED_MODELS, WEIGHTS_FILE, save_model
+from mammocast.models.folder import BUNDLED_MODELS, WEIGHTS_FILE, read_card, save_model
+from mammocast.models.patients import seen_by
 from mammocast.phantom.risk_cohort import write_risk_cohort
 from mammocast.stats.calibration import observed_over_expected_statistic
 from mammocast.stats.follow_up import FollowUp
@@ -99,6 +102,15 @@ def test_predict_gives_the_risks_that_training_validated(trained, cohort):
     ratio = observed_over_expected_statistic(follow_up, [risks[row["exam_id"]] for row in dev], 5).value()
     figure = load_risk_model(trained).card.accuracy[-1]
     assert (figure.metric, figure.value) == ("observed over expected", pytest.approx(ratio, abs=1e-5))
+
+
+def test_the_model_knows_its_patients(trained, cohort):
+    splits = {row["patient_id"]: row["split_group"] for row in rows(cohort.parent / "work" / "splits.csv")}
+    exams = [one.exam.identity for one in read_risk_cohort(cohort).exams]
+    roles = seen_by(read_card(trained), exams).roles
+    pairs = {(splits[exam.patient_id], role) for exam, role in zip(exams, roles, strict=True)}
+    assert pairs == {("train", "training"), ("dev", "validation")}
+    assert exams[0].patient_id not in (trained / "model.json").read_text()
 
 
 def test_an_exam_sees_its_prior_and_never_a_later_exam(trained, cohort):
@@ -217,11 +229,33 @@ def test_dicom_folders_join_by_date_and_a_bad_file_costs_only_its_exam(train, co
     outcomes = rewritten(cohort / "outcomes.csv", tmp_path / "outcomes.csv", by_date)
     result = train(inputs=tmp_path / "export", outcomes=outcomes, priors=1)
     assert {file.source.path.parent for file in result.skipped} >= {spoilt.parent}
-    assert sum("R MLO could not be used" in file.reason for file in result.skipped) == 3
+    codes = [file.reason.code for file in result.skipped if file.reason.code != "no_label"]
+    assert sorted(codes) == ["damaged", *["no_risk"] * 3]
     assert len(rows(result.work / "splits.csv")) == 24
     assert result.warnings == ()
     partly = read_risk_cohort(sorted((tmp_path / "export").iterdir())[3:], outcomes)
     assert partly.warnings == (f"3 exams of {outcomes} have no images here.",)
+
+
+def test_an_exam_with_one_picture_under_two_labels_is_not_trained_on(train, cohort, tmp_path):
+    spoilt = next(row for row in rows(cohort / "outcomes.csv") if row["years_to_last_followup"] == "3")[
+        "exam_id"
+    ]
+    first = next(row for row in rows(cohort / "images.csv") if row["exam_id"] == spoilt)
+
+    def with_one_picture(row):
+        if row["exam_id"] != spoilt:
+            return row | {"file_path": cohort / row["file_path"]}
+        copy = tmp_path / f"{row['laterality']}{row['view']}.dcm"
+        return row | {"file_path": shutil.copy(cohort / first["file_path"], copy)}
+
+    images = rewritten(cohort / "images.csv", tmp_path / "images.csv", with_one_picture)
+    result = train(
+        inputs=pl.read_csv(images, infer_schema=False), outcomes=pd.read_csv(cohort / "outcomes.csv")
+    )
+    assert [file.reason.code for file in result.skipped if file.identity.exam_id == spoilt] == [
+        "same_picture"
+    ] * 4
 
 
 def test_a_model_trained_on_volumes_carries_its_projector(train, cohort, detector, tmp_path):

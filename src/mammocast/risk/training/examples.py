@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 from mammocast.cohort.splits import Split
 from mammocast.datasets.followed import FollowedExam
-from mammocast.exams.exam import Exam, Image, Kind, Skipped
+from mammocast.exams.consistency import Likeness, contradiction
+from mammocast.exams.exam import Exam, Image, Kind, Laterality, Skipped
 from mammocast.exams.grouping import in_time_order
+from mammocast.exams.pixels.mammogram import Mammogram
 from mammocast.files import short_hash
 from mammocast.models.selection import Selection
 from mammocast.nn.training.cache import file_stamp, save_array
@@ -55,16 +57,33 @@ class ImageCache:
 
 
 def four_views(
-    exam: Exam, refusal: Callable[[Image], Note | None], cache: ImageCache
+    exam: Exam, refusal: Callable[[Image], Note | None], cache: ImageCache, likenesses: ImageCache
 ) -> tuple[tuple[Image, ...], list[Skipped]]:
-    """The views that scoring would take, or none if one is missing; and the images left out."""
+    """The views that scoring would take, and the files left out.
+
+    There are no views if one is missing, or if their sides and labels cannot all be true.
+    """
     selection: Selection[None] = Selection(refusal, one_image_a_view=True)
     for image in filter(selection.accepts, exam.best_images_first()):
         selection.add(image, partial(cache.fill, image))
     views, reasons = tuple(sorted(selection.prepared, key=lambda image: image.label)), selection.refused
-    if gap := view_gap(views, reasons):
+    if gap := view_gap(views, reasons) or contradiction(
+        [_likeness(view, likenesses) for view in views], exam
+    ):
         views, reasons = (), reasons | dict.fromkeys(views, gap)
     return views, [file for image, reason in reasons.items() for file in Skipped.files_of(image, reason)]
+
+
+def likeness_array(mammogram: Mammogram) -> NDArray[np.generic]:
+    """A mammogram's `Likeness` as one array, which can be cached."""
+    likeness = Likeness.of(mammogram)
+    fields = [("cells", likeness.cells.dtype, likeness.cells.shape), ("hung_as", "U1")]
+    return np.array((likeness.cells, str(likeness.hung_as or "")), np.dtype(fields))
+
+
+def _likeness(image: Image, cache: ImageCache) -> Likeness:
+    cells, hung_as = cache.get(image).item()
+    return Likeness(image, cells, Laterality(hung_as) if hung_as else None)
 
 
 def device_of(image: Image) -> str:

@@ -17,6 +17,7 @@ from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.files import short_hash
 from mammocast.nn.inference.engine import Engine
 from mammocast.nn.resnet import ResNet
+from mammocast.nn.training.cache import save_array
 from mammocast.nn.training.imagenet import load_imagenet
 from mammocast.nn.training.loop import Stage, run_stage
 from mammocast.nn.training.workers import Workers
@@ -32,7 +33,7 @@ from mammocast.risk.network import (
 from mammocast.risk.preprocessing import standardised
 from mammocast.risk.settings import Architecture, Method
 from mammocast.risk.training.batches import Batch, Batches, Inputs, Pictures, Rows, stored_features
-from mammocast.risk.training.examples import Examples, ImageCache, four_views
+from mammocast.risk.training.examples import Examples, ImageCache, four_views, likeness_array
 from mammocast.risk.training.losses import Discriminator, RiskLoss
 from mammocast.risk.training.presets import Preset, RiskSchedule
 from mammocast.risk.training.requirements import require_trainable
@@ -93,6 +94,9 @@ class Training:
         self._preset, self._reader, self._reader_key = preset, reader, reader_key
         self._work, self._workers, self._seed = work, workers, seed
         self._pixels = ImageCache(work / f"pixels-{reader_key[:10]}", self._decoded)
+        self._likenesses = ImageCache(
+            work / "likenesses", lambda image: likeness_array(load_mammogram(image))
+        )
         self._key = short_hash(reader_key, seed, preset.precision, preset.pixels_at_once, workers.count)
 
     def run(self, exams: Sequence[FollowedExam], start: Start | None) -> Outcome:
@@ -102,7 +106,7 @@ class Training:
         if start and not start.end_to_end:  # a frozen encoder needs each picture once, so none is kept
             cache = self._feature_cache(start.network.encoder, start.weights_hash, self._decoded)
         found = self._workers.map(
-            lambda one: four_views(one.exam, self._reader.refusal, cache), exams, "decoding"
+            lambda one: four_views(one.exam, self._reader.refusal, cache, self._likenesses), exams, "decoding"
         )
         skipped = [file for _, left_out in found for file in left_out]
         whole = [one for one, (views, _) in zip(exams, found, strict=True) if views]
@@ -236,7 +240,10 @@ class Training:
         )
 
     def _decoded(self, image: Image) -> NDArray[np.generic]:
-        return self._reader.prepare(load_mammogram(image)).pixels
+        """The pixels that the network sees. The likeness is cached on the way, to save decoding twice."""
+        mammogram = load_mammogram(image)
+        save_array(self._likenesses.path(image), likeness_array(mammogram))
+        return self._reader.prepare(mammogram).pixels
 
     def _encoding(
         self, encoder: ResNet, pixels_of: Callable[[Image], NDArray[np.generic]]
