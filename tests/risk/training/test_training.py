@@ -9,7 +9,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from mammocast import MammocastError, calibrate, load_risk_model, predict, train_risk
+from mammocast import MammocastError, Options, calibrate, load_risk_model, predict, train_risk
 from mammocast.datasets.risk_cohort import read_risk_cohort
 from mammocast.files import write_csv
 from mammocast.models.folder import BUNDLED_MODELS, WEIGHTS_FILE, read_card, save_model
@@ -300,7 +300,11 @@ def test_a_model_trained_on_volumes_carries_its_projector(train, cohort, detecto
     write_csv(
         tmp_path / "local.csv", ("patient_id", "exam_id", "years_to_cancer", "years_to_last_followup"), labels
     )
-    calibrate(tmp_path / "model", tmp_path / "out", tmp_path / "local.csv", tmp_path / "calibrated")
+    on_the_same_patients = Options(keep_seen_patients=True)
+    calibrate(
+        *(tmp_path / name for name in ("model", "out", "local.csv", "calibrated")),
+        options=on_the_same_patients,
+    )
     assert load_risk_model(tmp_path / "calibrated").reader.projector
 
 
