@@ -14,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from mammocast.errors import option
 from mammocast.exams.exam import Identity
 from mammocast.models.card import ModelCard, PatientRecord, Role
 from mammocast.models.patient_keys import key_id, keys_folder, known_keys, own_key
@@ -79,7 +80,7 @@ def seen_by(card: ModelCard, exams: Sequence[Identity], roles: Collection[Role] 
             if by_id and not found and not is_confirmed:
                 warnings.append(
                     f"{len(by_id):,} patients have the id of one that {done}, and are taken to be the same. "
-                    "If they are another hospital's, give their ids a prefix."
+                    f"If they are another hospital's, give {option('keep_seen_patients')}."
                 )
             found |= by_id
         elif not record.is_public:
