@@ -1,9 +1,10 @@
 import itertools
 
 import pytest
+from PIL import Image
 
 from tests.support.dicom import write_exam
-from tests.support.service import Served
+from tests.support.service import Brightness, Listening, Stepped
 
 _numbers = itertools.count(1)
 
@@ -13,12 +14,24 @@ def risk_only(risk_folder):
     return "--tasks", "risk", "--risk-model", risk_folder
 
 
+@pytest.fixture(autouse=True)
+def plain_summaries(monkeypatch):
+    """Drawing the summary picture would take most of these tests' time, and has tests of its own."""
+    monkeypatch.setattr("mammocast.reports.dicom.summary._picture", lambda *_: Image.new("RGB", (8, 8)))
+
+
+@pytest.fixture
+def service(tmp_path):
+    return Stepped(tmp_path / "data")
+
+
 @pytest.fixture(scope="session")
-def served(risk_only, tmp_path_factory):
-    """One silent trial for many tests, each with studies of its own."""
-    options = "--quiet-seconds", 0.5, "--max-upload-gib", 0.6, "--min-free-gib", 0.1
-    with Served(tmp_path_factory.mktemp("service") / "data", *risk_only, *options) as service:
-        yield service
+def served(risk_model, tmp_path_factory):
+    """One running silent trial for many tests, each with studies of its own."""
+    data = tmp_path_factory.mktemp("service") / "data"
+    with Listening(Stepped(data, [Brightness(), risk_model], quiet_seconds=0.3)) as listening:
+        listening.service.start()
+        yield listening
 
 
 @pytest.fixture

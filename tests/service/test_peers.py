@@ -1,59 +1,37 @@
-import json
+import re
 import socket
 import ssl
 import subprocess
-from contextlib import suppress
+from datetime import date
 
-import httpx
 import pydicom
 import pytest
 
 from mammocast.pacs.address import Pacs, Tls
 from mammocast.pacs.sending import DeliveryError, deliver
 from mammocast.phantom.cohort import write_cohort
+from tests.support.orthanc import AUTHORIZATION, Orthanc
 from tests.support.outside import program
 from tests.support.running import free_port, mammocast, wait_until
-from tests.support.service import Served, pacs
+from tests.support.service import Listening, Served, Stepped, changed, pacs, with_priors
 
 
 @pytest.fixture
 def orthanc(tmp_path):
-    port, dicom_port = free_port(), free_port()
-    settings = {
-        **{"HttpPort": port, "DicomPort": dicom_port, "DicomAet": "ORTHANC", "RemoteAccessAllowed": False},
-        **{"StorageDirectory": str(tmp_path / "orthanc"), "IndexDirectory": str(tmp_path / "orthanc")},
-        **{"AuthenticationEnabled": True, "RegisteredUsers": {"a": "b"}},
-        "Plugins": ["/usr/share/orthanc/plugins/libOrthancDicomWeb.so"],
-    }
-    (tmp_path / "orthanc.json").write_text(json.dumps(settings))
-    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", auth=("a", "b"), timeout=60, trust_env=False)
-
-    def answers():
-        with suppress(httpx.TransportError):
-            return client.get("/plugins/dicom-web").is_success
-
-    with subprocess.Popen([program("Orthanc"), tmp_path / "orthanc.json"]) as process:
-        try:
-            wait_until(answers, 30)
-            yield client, dicom_port
-        finally:
-            process.kill()
+    with Orthanc(tmp_path) as server:
+        yield server
 
 
 @pytest.mark.parametrize("protocol", ["C-STORE", "STOW-RS"])
 def test_an_exam_sent_from_orthanc_comes_back_into_the_same_study(orthanc, protocol, tmp_path):
-    client, dicom_port = orthanc
+    client = orthanc.client
     write_cohort(tmp_path / "exam", 1, seed=1, rows=400, cancer_fraction=1)
     (study,) = {
         client.post("/instances", content=path.read_bytes()).json()["ParentStudy"]
         for path in tmp_path.glob("exam/**/*.dcm")
     }
-    address = (
-        f"dicom://ORTHANC@127.0.0.1:{dicom_port}" if protocol == "C-STORE" else f"{client.base_url}/dicom-web"
-    )
-    options = "--pacs", address, "--quiet-seconds", 1, "--risk-model", "phantom-risk"
-    secrets = {"MAMMOCAST_TOKEN": "a token of our own choice", "MAMMOCAST_PACS_AUTHORIZATION": "Basic YTpi"}
-    with Served(tmp_path / "data", *options, environment=secrets) as served:
+    address = orthanc.dicom_url if protocol == "C-STORE" else orthanc.web_url
+    with Listening(Stepped(tmp_path / "data", pacs=Pacs.parse(address, AUTHORIZATION))) as served:
         client.put(
             "/modalities/ai", json={"AET": "MAMMOCAST", "Host": "127.0.0.1", "Port": served.dicom_port}
         )
@@ -64,12 +42,9 @@ def test_an_exam_sent_from_orthanc_comes_back_into_the_same_study(orthanc, proto
         client.put("/dicom-web/servers/ai", json=web)
         sending = "/modalities/ai/store" if protocol == "C-STORE" else "/dicom-web/servers/ai/stow"
         client.post(sending, json={"Resources": [study]}).raise_for_status()
-        (sent,) = wait_until(
-            lambda: (
-                served.web.get("/api/studies").json()[0]["delivery"] == "sent"
-                and served.web.get("/api/studies").json()
-            )
-        )
+        served.service.score()
+        served.service.outbox.send_next()
+        (sent,) = served.web.get("/api/studies").json()
 
         assert (client.get("/studies").json(), len(client.get("/patients").json())) == ([study], 1)
         modalities = [
@@ -83,6 +58,18 @@ def test_an_exam_sent_from_orthanc_comes_back_into_the_same_study(orthanc, proto
         assert (served.data / "audit.jsonl").read_text().count('"delivered"') == 1
 
 
+def test_priors_are_fetched_from_the_pacs_and_not_kept(orthanc, new_study, risk_model, tmp_path):
+    model = with_priors(risk_model)
+    (_, earlier), (uid, files) = new_study(PatientID="H", StudyDate="20180102"), new_study(PatientID="H")
+    orthanc.store([*earlier, *files])
+    archive = Pacs.parse(orthanc.web_url, AUTHORIZATION)
+    service = Stepped(tmp_path / "data", [model], priors_from=archive)
+    service.score(files)
+    assert (model.shown[uid], len(service.rows())) == ([date(2018, 1, 2)], 1)
+    assert not [*service.settings.incoming_folder.iterdir()]
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value")
 def test_tls_on_both_ports_and_to_the_pacs_and_only_listed_senders(risk_only, new_study, tmp_path):
     pem, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
     names = "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"
@@ -131,8 +118,11 @@ def test_tls_on_both_ports_and_to_the_pacs_and_only_listed_senders(risk_only, ne
             deliver(files, Pacs.parse(f"dicoms://PACS@127.0.0.1:{port}", tls=Tls(pem, key)))
         assert len(stored) == 2
 
-        guesses = (served.web.get("/api/studies", headers={"Authorization": "Bearer x"}) for _ in range(700))
-        assert 429 in (guess.status_code for guess in guesses)
+        assert served.stow([changed(files[0], StudyInstanceUID="../x")]).status_code == 200
+        served.process.terminate()
+        served.process.wait(60)
+    assert not re.search("Traceback|Invalid value|Secret", served.log.read_text())
+    assert not [path for path in (served.data, *served.data.rglob("*")) if path.stat().st_mode & 0o077]
 
 
 def test_an_answer_that_confirms_nothing_is_no_delivery(served, new_study, tmp_path):
@@ -154,6 +144,8 @@ def test_an_answer_that_confirms_nothing_is_no_delivery(served, new_study, tmp_p
         (["--allow-sender", "PACS"], "no IP address"),
         (["--dicom-tls"], "--tls-cert"),
         (["--tls-cert", "nowhere.pem"], "TLS files"),
+        (["--user-header", "X-User"], "--trusted-proxy"),
+        (["--keep-report-days", "-1"], "--keep-report-days is -1"),
         (["--ae-title", "seventeen letters"], "1 to 16"),
     ],
 )

@@ -1,80 +1,145 @@
-"""`mammocast serve`."""
+"""`mammocast serve` and `mammocast users`."""
 
 import logging
-import os
+from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Option
 
-from mammocast.cli.common import DetectorOption, DeviceOption, RiskModelOption, TasksOption, console
-from mammocast.errors import require_extra
+from mammocast.cli.common import DetectorOption, DeviceOption, RiskModelOption, TasksOption, console, errors
+from mammocast.errors import MammocastError
+
+if TYPE_CHECKING:
+    from mammocast.service.people import People
+
+DataOption = Annotated[
+    Path, Option(metavar="DIR", help="The service's folder: its queue, images and results.")
+]
+NameArgument = Annotated[str, typer.Argument(help="The user's name, as the audit log will show it.")]
+
+users_app = typer.Typer(no_args_is_help=True, help="Manage the service's users, also while it runs.")
 
 
 def serve(
-    data: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the queue, images and results.")],
-    port: Annotated[int, typer.Option(min=0, max=65535, help="For the web page, STOW-RS and Ark.")] = 8080,
-    dicom_port: Annotated[int, typer.Option(min=0, max=65535, help="For C-STORE and C-ECHO.")] = 11112,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    ae_title: Annotated[str, typer.Option(help="Our own, when we send.")] = "MAMMOCAST",
+    context: typer.Context,
+    data: DataOption,
+    port: Annotated[
+        int, Option(min=0, max=65535, help="The port for the web pages, STOW-RS and Ark.")
+    ] = 8080,
+    dicom_port: Annotated[int, Option(min=0, max=65535, help="The port for C-STORE and C-ECHO.")] = 11112,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    ae_title: Annotated[str, Option(help="The AE title that mammocast calls the PACS with.")] = "MAMMOCAST",
     allow_sender: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="[AE@]ADDRESS", help="Who may send DICOM; also a network. Default: this machine."
+        Option(
+            metavar="[AE@]ADDRESS", help="An address or network that may send DICOM. Default: this machine."
         ),
     ] = None,
     pacs: Annotated[
         str | None,
-        typer.Option(
+        Option(
             metavar="URL", help="Where results go: dicom://AE@HOST:PORT, dicoms://... or a DICOMweb root."
         ),
     ] = None,
-    quiet_seconds: Annotated[
-        float, typer.Option(min=0, help="Wait so long after a study's last image.")
-    ] = 60,
-    keep_days: Annotated[float, typer.Option(min=0, help="Keep a finished study's images so long.")] = 3,
-    max_waiting: Annotated[int, typer.Option(min=1, help="Refuse new studies beyond this many.")] = 10_000,
-    min_free_gib: Annotated[float, typer.Option(min=0, help="Refuse images with less disk free.")] = 2,
-    max_upload_gib: Annotated[float, typer.Option(min=0, help="Of one request, zips unpacked.")] = 16,
-    tls_cert: Annotated[Path | None, typer.Option(help="A PEM certificate, which turns HTTPS on.")] = None,
-    tls_key: Annotated[Path | None, typer.Option(help="Its key, if in another file.")] = None,
-    tls_ca: Annotated[
-        Path | None, typer.Option(help="Who signs the PACS's and DICOM senders' certificates.")
+    priors_from: Annotated[
+        str | None,
+        Option(
+            metavar="URL", help="Where to fetch earlier exams, if the risk model uses them. Default: --pacs."
+        ),
     ] = None,
-    dicom_tls: Annotated[bool, typer.Option("--dicom-tls", help="Use TLS on the DICOM port too.")] = False,
+    quiet_seconds: Annotated[float, Option(help="Wait this long after a study's last image.")] = 60,
+    keep_days: Annotated[float, Option(help="Delete a finished study's images after this many days.")] = 3,
+    keep_report_days: Annotated[
+        float | None,
+        Option(help="Delete reports and DICOM results after this many days. Scores stay. Default: never."),
+    ] = None,
+    max_waiting: Annotated[int, Option(help="Refuse new studies while this many are waiting.")] = 10_000,
+    min_free_gib: Annotated[float, Option(help="Refuse images while less disk space is free.")] = 2,
+    max_upload_gib: Annotated[float, Option(help="The size of the largest request, zips unpacked.")] = 16,
+    stall_seconds: Annotated[
+        float, Option(help="Cut off a caller that is silent this long mid-message.")
+    ] = 30,
+    studies_at_once: Annotated[
+        int | None, Option(help="Score this many studies at a time. Default: enough to use every core.")
+    ] = None,
+    baseline: Annotated[
+        str | None,
+        Option(metavar="FROM:TO", help="The months to measure drift against. Default: the first three."),
+    ] = None,
+    session_hours: Annotated[float, Option(help="Sign a browser out after this many hours.")] = 12,
+    trusted_proxy: Annotated[
+        list[str] | None, Option(metavar="ADDRESS", help="A reverse proxy whose headers are believed.")
+    ] = None,
+    user_header: Annotated[
+        str | None, Option(metavar="HEADER", help="The header in which that proxy names the signed-in user.")
+    ] = None,
+    tls_cert: Annotated[Path | None, Option(help="A PEM certificate, which turns HTTPS on.")] = None,
+    tls_key: Annotated[Path | None, Option(help="The certificate's key, if it is in another file.")] = None,
+    tls_ca: Annotated[
+        Path | None, Option(help="The authority that signs the PACS's and DICOM senders' certificates.")
+    ] = None,
+    dicom_tls: Annotated[bool, Option("--dicom-tls", help="Use TLS on the DICOM port too.")] = False,
     tasks: TasksOption = None,
     detector: DetectorOption = None,
     risk_model: RiskModelOption = None,
     device: DeviceOption = "auto",
 ) -> None:
     """Score studies as they arrive, beside a PACS. The token is MAMMOCAST_TOKEN, or made at first start."""
-    require_extra(
-        "serve", "fastapi", "httpx", "prometheus_client", "pynetdicom", "python_multipart", "uvicorn"
-    )
-    from mammocast.pacs.address import Pacs, Tls
-    from mammocast.service.run import run
-    from mammocast.service.settings import THIS_MACHINE, Limits, Sender, Settings
-    from mammocast.workflows.models import as_models
-    from mammocast.workflows.studies import ModelChoice
+    from mammocast.service import launch
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("mammocast").setLevel(logging.INFO)
     logging.getLogger("pydicom").setLevel(logging.CRITICAL)  # it quotes faulty values, which may be names
-    tls, authorization = Tls(tls_cert, tls_key, tls_ca), os.environ.get("MAMMOCAST_PACS_AUTHORIZATION")
-    settings = Settings(
-        data=data.resolve(),
-        host=host,
-        port=port,
-        dicom_port=dicom_port,
-        ae_title=ae_title,
-        senders=tuple(map(Sender.parse, allow_sender or THIS_MACHINE)),
-        pacs=Pacs.parse(pacs, authorization, ae_title, tls) if pacs else None,
-        quiet_seconds=quiet_seconds,
-        keep_seconds=86_400 * keep_days,
-        limits=Limits(max_waiting, int(min_free_gib * 2**30), int(max_upload_gib * 2**30)),
-        tls=tls,
-        dicom_tls=dicom_tls,
-        token=os.environ.get("MAMMOCAST_TOKEN", "").strip(),
-    )
-    models = ModelChoice({"detection": as_models(detector), "risk": as_models(risk_model)}, tasks, device)
-    run(settings, models, console.print)
+    launch.serve(**context.params, say=console.print)
+
+
+@users_app.command("add")
+def add_user(
+    name: NameArgument,
+    data: DataOption,
+    admin: Annotated[bool, Option("--admin", help="Let the user erase patients and manage users.")] = False,
+    days: Annotated[float | None, Option(help="Let the token expire after this many days.")] = None,
+) -> None:
+    """Print a new token for a user. It replaces any token that the user had."""
+    token = _people(data).add(name, admin, days)
+    _audit(data, "user added", name)
+    errors.print(f"The token of {name}, which cannot be shown again:")
+    console.print(token)
+
+
+@users_app.command("list")
+def list_users(data: DataOption) -> None:
+    """List the users, and whether their tokens still work."""
+    for user in (users := _people(data).listed()):
+        until = f" until {datetime.fromtimestamp(user['expires']):%Y-%m-%d %H:%M}" if user["expires"] else ""
+        console.print(
+            f"{user['name']}: {'administrator' if user['is_admin'] else 'user'}{until}, {user['state']}"
+        )
+    if not users:
+        console.print("There are no named users.")
+
+
+@users_app.command("revoke")
+def revoke_user(name: NameArgument, data: DataOption) -> None:
+    """End a user's token and sessions at once."""
+    if not _people(data).revoke(name):
+        raise MammocastError(f"There is no user {name}. `mammocast users list` shows their names.")
+    _audit(data, "user revoked", name)
+
+
+def _people(data: Path) -> "People":
+    from mammocast.service.people import People
+
+    if not data.is_dir():
+        raise MammocastError(f"{data} is not a folder. Give --data the folder that `mammocast serve` uses.")
+    return People(data)
+
+
+def _audit(data: Path, event: str, name: str) -> None:
+    from getpass import getuser
+
+    from mammocast.service.audit import Audit, Caller
+
+    Audit(data).record(event, Caller("command line", getuser()), name=name)

@@ -2,18 +2,24 @@
 
 import socket
 import ssl
+import threading
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 from pydicom import Dataset, uid
-from pynetdicom import AE, AllStoragePresentationContexts, _config, evt
+from pynetdicom import AE, AllStoragePresentationContexts, _config, dimse_messages, evt
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import AssociationServer
 
 from mammocast.exams.dicom.pixels import DECODABLE_SYNTAXES
-from mammocast.service.intake import take_in
-from mammocast.service.state import Service
+from mammocast.service.audit import Caller
+from mammocast.service.core import Service
+from mammocast.service.intake import Receipt, Status, Uids, take_in
 
-_MAX_ASSOCIATIONS = 32
+MAX_ASSOCIATIONS = 32
 _PDU_BYTES = 2**20
 _HANDSHAKE_SECONDS = 5
 # Rejected for good, by the service user: the calling title is not recognised (PS3.8 9.3.4).
@@ -23,31 +29,12 @@ _LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, u
 
 def listen(service: Service) -> AssociationServer:
     settings = service.settings
-    _config.STORE_RECV_CHUNKED_DATASET = True  # to disk as it comes
+    _config.STORE_RECV_CHUNKED_DATASET = True  # objects go to disk as they come
     _config.LOG_HANDLER_LEVEL = "none"
+    dimse_messages.NamedTemporaryFile = _new_file  # type: ignore[attr-defined,assignment]
 
-    def admit(event: evt.Event) -> None:
-        title, address = event.assoc.requestor.primitive.calling_ae_title, event.assoc.requestor.address  # type: ignore[union-attr]
-        is_allowed = False
-        try:
-            is_allowed = any(sender.admits(title, address) for sender in settings.senders)
-        finally:  # pynetdicom only logs a handler's error, and then accepts
-            if not is_allowed:
-                event.assoc.acse.send_reject(*_UNKNOWN_CALLER)
-                service.audit.record("sender rejected", by=f"{title}@{address}")
-                event.assoc.kill()
-
-    def store(event: evt.Event) -> Dataset:
-        sender = f"{event.assoc.requestor.ae_title}@{event.assoc.requestor.address}"
-        receipt, answer = take_in(event.dataset_path, service.inbox, service.audit, sender), Dataset()
-        answer.Status = int(receipt.status)
-        if receipt.status:
-            answer.ErrorComment = receipt.remark.encode("ascii", "replace").decode().replace("\\", "/")[:64]
-        return answer
-
-    receiver = AE(settings.ae_title)
-    receiver.maximum_associations, receiver.maximum_pdu_size = _MAX_ASSOCIATIONS, _PDU_BYTES
-    # Of what a sender offers we take our first, so that it never compresses lossily for our sake.
+    receiver = _Receiver(service)
+    # Of the syntaxes that a sender offers we take our first, so that it never compresses lossily for us.
     syntaxes = sorted(DECODABLE_SYNTAXES, key=lambda syntax: syntax in _LOSSY)
     for context in AllStoragePresentationContexts:
         receiver.add_supported_context(str(context.abstract_syntax), [*syntaxes])
@@ -55,22 +42,114 @@ def listen(service: Service) -> AssociationServer:
     server = receiver.start_server(
         (settings.host, settings.dicom_port),
         block=False,
-        ssl_context=_impatient(settings.tls.for_listening() if settings.dicom_tls else None),
-        evt_handlers=[(evt.EVT_REQUESTED, admit), (evt.EVT_C_STORE, store)],
+        ssl_context=_ImpatientTls(settings.tls.for_listening()) if settings.dicom_tls else None,  # type: ignore[arg-type]
+        evt_handlers=[
+            (evt.EVT_CONN_OPEN, receiver.limit_stalls),
+            (evt.EVT_REQUESTED, receiver.admit),
+            (evt.EVT_C_STORE, receiver.store),
+            (evt.EVT_CONN_CLOSE, receiver.discard_partial_object),
+        ],
     )
     assert server
+    service.checks.append(receiver.fault)
     return server
 
 
-def _impatient(context: ssl.SSLContext | None) -> Any:
+class _Receiver(AE):
+    def __init__(self, service: Service) -> None:
+        super().__init__(service.settings.ae_title)
+        self.service = service
+        self.maximum_associations, self.maximum_pdu_size = MAX_ASSOCIATIONS, _PDU_BYTES
+        self.acse_timeout = service.settings.limits.stall_seconds
+        self.network_timeout = 2 * service.settings.limits.stall_seconds  # between messages
+
+    def fault(self) -> str:
+        return "every DICOM association is in use" * (len(self.active_associations) >= MAX_ASSOCIATIONS)
+
+    def limit_stalls(self, event: evt.Event) -> None:
+        """pynetdicom's own timeouts do not cover a sender that falls silent within a PDU."""
+        event.assoc.dul.socket.socket.settimeout(self.service.settings.limits.stall_seconds)  # type: ignore[union-attr]
+
+    def admit(self, event: evt.Event) -> None:
+        title, address = event.assoc.requestor.primitive.calling_ae_title, event.assoc.requestor.address  # type: ignore[union-attr]
+        is_allowed = False
+        try:
+            is_allowed = any(sender.admits(title, address) for sender in self.service.settings.senders)
+        finally:  # pynetdicom only logs a handler's error, and then accepts
+            if not is_allowed:
+                event.assoc.acse.send_reject(*_UNKNOWN_CALLER)
+                self.service.audit.record("sender rejected", Caller(f"{title}@{address}"))
+                event.assoc.kill()
+
+    def store(self, event: evt.Event) -> Dataset:
+        sender = Caller(f"{event.assoc.requestor.ae_title}@{event.assoc.requestor.address}")
+        file = event.request._dataset_file
+        assert isinstance(file, _ArrivingFile)
+        file.close()  # Windows cannot move a file that is open
+        if file.error:
+            receipt = Receipt(
+                Status.OUT_OF_RESOURCES, Uids(), f"it could not be written: {file.error.strerror}"
+            )
+            self.service.audit.record("refused", sender, remark=receipt.remark)
+        else:
+            receipt = take_in(Path(file.name), self.service.inbox, self.service.audit, sender)
+        answer = Dataset()
+        answer.Status = int(receipt.status)
+        if receipt.status:
+            answer.ErrorComment = receipt.remark.encode("ascii", "replace").decode().replace("\\", "/")[:64]
+        return answer
+
+    def discard_partial_object(self, event: evt.Event) -> None:
+        if file := getattr(event.assoc.dimse.message, "_data_set_file", None):
+            file.close()
+            Path(file.name).unlink(missing_ok=True)
+
+
+class _ArrivingFile:
+    """Takes the place of pynetdicom's temporary file, whose errors would end the association unanswered.
+
+    It keeps the first error and drops what follows, so that the sender can be told of a full disk.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.name, self.file = str(folder / f"{uuid.uuid4().hex}.dcm"), self
+        self.error: OSError | None = None
+        self._target: Any = None
+
+    def write(self, data: bytes) -> int:
+        try:
+            if not self.error:
+                self._target = self._target or Path(self.name).open("wb")  # noqa: SIM115
+                self._target.write(data)
+        except OSError as error:
+            self.error = error
+        return len(data)
+
+    def flush(self) -> None:
+        """`close` does it."""
+
+    def close(self) -> None:
+        try:
+            if self._target:
+                self._target.close()
+        except OSError as error:
+            self.error = self.error or error
+
+
+def _new_file(**options: Any) -> Any:
+    """pynetdicom calls this in an association's own thread. Associations of others get the usual file."""
+    with suppress(AttributeError):
+        receiver = threading.current_thread().assoc.ae  # type: ignore[attr-defined]
+        return _ArrivingFile(receiver.service.settings.incoming_folder)
+    return NamedTemporaryFile(**options)
+
+
+class _ImpatientTls:
     """pynetdicom shakes hands in the thread that accepts, so a silent caller would keep all others out."""
 
-    class Impatient:
-        def wrap_socket(self, caller: socket.socket, server_side: bool) -> ssl.SSLSocket:
-            assert context
-            caller.settimeout(_HANDSHAKE_SECONDS)
-            wrapped = context.wrap_socket(caller, server_side)
-            wrapped.settimeout(None)
-            return wrapped
+    def __init__(self, context: ssl.SSLContext) -> None:
+        self._context = context
 
-    return context and Impatient()
+    def wrap_socket(self, caller: socket.socket, server_side: bool) -> ssl.SSLSocket:
+        caller.settimeout(_HANDSHAKE_SECONDS)
+        return self._context.wrap_socket(caller, server_side)

@@ -1,39 +1,35 @@
-"""The images that have arrived, and which studies are due to be scored."""
+"""The images that have arrived: adding, replacing and removing them."""
 
 import shutil
-import tempfile
+import sqlite3
 import time
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 from mammocast.errors import MammocastError
-from mammocast.exams.exam import Identity
-from mammocast.exams.source import Source
+from mammocast.exams.exam import Identity, Image, Skipped
+from mammocast.exams.grouping import visit_key
 from mammocast.files import sha256_of, short_hash, sync
-from mammocast.service.database import Database
+from mammocast.service.database import Database, marks
+from mammocast.service.images import identity_of, image_facts, picture_digest, replaced_among
 from mammocast.service.settings import Settings
+from mammocast.service.states import Event, State, move
 
-WAITING = "revision > settled_revision"
-_MAX_IMAGES_A_STUDY = 1000
-_ATTEMPTS = 3
-_RETRY_SECONDS = 5
-_ABANDONED_SECONDS = 6 * 3600
+# Volumes that are stored as one file a slice have up to a few thousand files a study.
+MAX_FILES_A_STUDY = 20_000
+# More studies than this on one day mean that the patient id is a placeholder, and joins nothing.
+_MAX_STUDIES_A_VISIT = 32
+_DISK_FULL, _QUEUE_FULL = "the disk is full", "the queue is full"
 
 
 class NoRoomError(MammocastError):
     """The sender should try again later."""
 
 
-class DueStudy(NamedTuple):
-    id: str
-    uid: str
-    revision: int
-    sources: list[Source]
-
-
 def study_id(uid: str) -> str:
-    """A hash, so that no UID can choose a path."""
+    """A study's key and folder name. It is a hash, so that no UID can choose a path."""
     return short_hash(uid)
 
 
@@ -42,134 +38,167 @@ class Inbox:
     database: Database
     settings: Settings
 
-    @property
-    def incoming(self) -> Path:
-        """For files that have not been acknowledged."""
-        return self.settings.data / "incoming"
+    def path_of(self, image: sqlite3.Row) -> Path:
+        return self.settings.images_folder / image["study"] / image["name"]
 
-    def _folder(self, study: str = "") -> Path:
-        return self.settings.data / "images" / study
-
-    def tidy_after_start(self) -> None:
-        shutil.rmtree(self.incoming, ignore_errors=True)
-        for folder in (self.incoming, self._folder()):
-            folder.mkdir(exist_ok=True)
-        for folder in self._folder().iterdir():
-            names = {
-                row[0] for row in self.database.rows("SELECT name FROM images WHERE study = ?", folder.name)
-            }
-            for path in folder.iterdir():
-                if path.name not in names:
-                    path.unlink()
-            if not names:
-                folder.rmdir()
-        tempfile.tempdir = str(self.incoming)  # where pynetdicom writes what it receives
+    def images_of(self, study: str) -> list[sqlite3.Row]:
+        return self.database.rows("SELECT * FROM images WHERE study = ? ORDER BY rowid", study)
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.settings.data).free
 
-    def require_room(self) -> None:
-        """What stays free lets the queue be scored, and so be emptied."""
+    def require_disk_space(self) -> None:
+        """The space that stays free lets the queue be scored, and so be emptied."""
         if self.free_bytes() < self.settings.limits.free_bytes:
-            raise NoRoomError("the disk is full")
+            raise NoRoomError(_DISK_FULL)
 
-    def waiting_count(self) -> int:
-        return self.database.value(f"SELECT count(*) FROM studies WHERE {WAITING}")
+    def require_room_for_study(self) -> None:
+        self.require_disk_space()
+        waiting = self.database.value("SELECT count(*) FROM studies WHERE state = ?", State.WAITING)
+        if waiting >= self.settings.limits.waiting_studies:
+            raise NoRoomError(_QUEUE_FULL)
 
-    def add(self, path: Path, who: Identity, instance_uid: str, name: str) -> None:
-        """Move the file in. When this returns it is safely on disk. It replaces an image of that name."""
-        self.require_room()
-        study, digest, now = study_id(who.exam_id), sha256_of(path), time.time()
+    def add(self, path: Path, file: Image | Skipped, instance_uid: str, instance_number: str = "") -> None:
+        """Move a file in, in place of the image that it corrects. When this returns it is safely on disk."""
+        assert file.identity
+        self.require_disk_space()
+        study, digest = study_id(file.identity.exam_id), sha256_of(path)
+        row = image_facts(file, instance_number) | {"study": study, "name": f"{digest[:24]}.dcm"}
+        row |= {"instance_uid": instance_uid, "sha256": digest, "is_held": True}
         sync(path)
-        with self.database.change() as change:
-            known = dict(
-                change.execute("SELECT name, sha256 FROM images WHERE study = ?", [study]).fetchall()
-            )
-            if known.get(name) == digest:
+        with self.database.exclusive():
+            same_uid = self._with_uid(study, instance_uid)
+            if any(image["sha256"] == digest and image["is_held"] for image in same_uid):
                 return
-            is_waiting = self.database.value(f"SELECT {WAITING} FROM studies WHERE id = ?", study)
-            if not is_waiting and self.waiting_count() >= self.settings.limits.waiting_studies:
-                raise NoRoomError("the queue is full")
-            if name not in known and len(known) >= _MAX_IMAGES_A_STUDY:
-                raise NoRoomError(f"a study may have {_MAX_IMAGES_A_STUDY:,} images")
-            self._folder(study).mkdir(exist_ok=True)
-            path.replace(self._folder(study) / name)
-            sync(self._folder(study))
-            sync(self._folder())
-            change.execute("REPLACE INTO images VALUES (?, ?, ?, ?)", (study, name, instance_uid, digest))
-            change.execute(
-                "INSERT INTO studies (id, uid, patient_id, accession_number, arrived, due) "
-                "VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET patient_id = excluded.patient_id, "
-                "accession_number = excluded.accession_number, arrived = excluded.arrived, "
-                "due = excluded.due, revision = revision + 1, attempts = 0",
-                (
-                    study,
-                    who.exam_id,
-                    who.patient_id,
-                    who.accession_number,
-                    now,
-                    now + self.settings.quiet_seconds,
-                ),
+            if same_uid and all(image["slot"] != row["slot"] for image in same_uid):
+                row["picture"], same_uid = picture_digest(path), self._with_pictures(same_uid)
+            replaced = replaced_among(same_uid, row["slot"], row.get("picture"))
+            self._require_room_in(study, is_replacement=bool(replaced))
+            (folder := self.settings.images_folder / study).mkdir(exist_ok=True)
+            path.replace(folder / row["name"])
+            try:
+                sync(folder)
+                sync(folder.parent)
+                self._record(file.identity, row, replaced)
+            except OSError:
+                (folder / row["name"]).unlink()
+                raise
+            self.delete_files(image for image in replaced if image["name"] != row["name"])
+
+    def _with_uid(self, study: str, instance_uid: str) -> list[sqlite3.Row]:
+        query = "SELECT * FROM images WHERE study = ? AND instance_uid = ?"
+        return self.database.rows(query, study, instance_uid)
+
+    def _with_pictures(self, images: Sequence[sqlite3.Row]) -> list[sqlite3.Row]:
+        """Decoding is slow and seldom needed, so a picture's digest is made when first asked for."""
+        for image in (image for image in images if image["is_held"] and image["picture"] is None):
+            statement = "UPDATE images SET picture = ? WHERE study = ? AND name = ?"
+            self.database.run(statement, picture_digest(self.path_of(image)), image["study"], image["name"])
+        return self._with_uid(images[0]["study"], images[0]["instance_uid"])
+
+    def _require_room_in(self, study: str, is_replacement: bool) -> None:
+        if self.database.value("SELECT state FROM studies WHERE id = ?", study) != State.WAITING:
+            self.require_room_for_study()
+        count = self.database.value("SELECT count(*) FROM images WHERE study = ?", study)
+        if count >= MAX_FILES_A_STUDY and not is_replacement:
+            raise NoRoomError(f"a study may have {MAX_FILES_A_STUDY:,} files")
+
+    def _record(self, who: Identity, row: Mapping[str, Any], replaced: Sequence[sqlite3.Row]) -> None:
+        database, study = self.database, row["study"]
+        with database.change():
+            statement = "INSERT OR IGNORE INTO studies (id, uid, state) VALUES (?, ?, ?)"
+            database.run(statement, study, who.exam_id, State.WAITING)
+            database.run("UPDATE studies SET arrived = ? WHERE id = ?", time.time(), study)
+            self._delete_rows(replaced)
+            database.insert("images", **row)
+            self.note_visit(study, who)
+            query = "SELECT patient_id, accession_number, exam_date FROM studies WHERE id = ?"
+            (shown,) = database.rows(query, study)
+            if replaced or tuple(shown) != _shown_ids(who):
+                self.update_shown_ids(study)
+            is_correction = shown["patient_id"] != who.patient_id or any(
+                image[column] != row[column]
+                for image in replaced
+                for column in ("laterality", "view", "kind", "reason")
+            )
+            self.requeue(
+                study, Event.CORRECTED if is_correction else Event.ADDED, self.settings.quiet_seconds
             )
 
-    def hurry(self, uid: str) -> None:
-        """The sender has said that the study is whole."""
-        with self.database.change() as change:
-            change.execute("UPDATE studies SET due = ? WHERE id = ?", (time.time(), study_id(uid)))
+    def note_visit(self, study: str, who: Identity) -> None:
+        if visit := visit_key(who):
+            self.database.insert("visits", visit=short_hash(visit), study=study)
+
+    def update_shown_ids(self, study: str) -> None:
+        """The worklist shows every patient id and accession number that the study's images have."""
+        images = self.database.rows("SELECT DISTINCT identity FROM images WHERE study = ?", study)
+        if images:
+            patients, accessions, days = map(
+                set, zip(*map(_shown_ids, map(identity_of, images)), strict=True)
+            )
+            self.database.run(
+                "UPDATE studies SET patient_id = ?, accession_number = ?, exam_date = ? WHERE id = ?",
+                " / ".join(sorted(patients)),
+                " / ".join(sorted(accessions - {""})),
+                min(days - {None}, default=None),
+                study,
+            )
+
+    def related(self, study: str) -> set[str]:
+        """The study, and all that may be one exam with it."""
+        found, unvisited = {study}, [study]
+        while unvisited:
+            for visit in self.database.column("SELECT visit FROM visits WHERE study = ?", unvisited.pop()):
+                query = "SELECT study FROM visits WHERE visit = ? LIMIT ?"
+                studies = set(self.database.column(query, visit, _MAX_STUDIES_A_VISIT + 1))
+                if len(studies) <= _MAX_STUDIES_A_VISIT:
+                    unvisited += studies - found
+                    found |= studies
+        return found
+
+    def requeue(self, study: str, event: Event, wait: float = 0) -> None:
+        """Related studies wait with it, since together they may now make other exams."""
+        with self.database.change():
+            move(self.database, [study], event, wait=wait)
+            move(self.database, self.related(study) - {study}, Event.ASKED, wait=wait)
 
     def score_again(self, study: str) -> bool:
-        """False if its images are gone."""
-        with self.database.change() as change:
-            return bool(
-                change.execute(
-                    "UPDATE studies SET revision = revision + 1, attempts = 0, due = ? "
-                    "WHERE id = ? AND id IN (SELECT study FROM images)",
-                    (time.time(), study),
-                ).rowcount
+        """Returns False if the study's images have been deleted."""
+        with self.database.change():
+            studies = self.related(study)
+            query = f"SELECT 1 FROM images WHERE study IN {marks(studies)} AND is_held LIMIT 1"
+            if has_images := bool(self.database.value(query, *studies)):
+                self.requeue(study, Event.ASKED)
+        return has_images
+
+    def remove(self, images: Collection[sqlite3.Row]) -> None:
+        """Take images out of their studies, which are then scored without them."""
+        with self.database.exclusive():
+            with self.database.change():
+                self.forget(images)
+            self.delete_files(images)
+
+    def forget(self, images: Collection[sqlite3.Row]) -> None:
+        """The part of `remove` that changes rows. Files go afterwards, so that no row names a missing one."""
+        self._delete_rows(images)
+        for study in {image["study"] for image in images}:
+            self.update_shown_ids(study)
+            self.requeue(study, Event.CORRECTED)
+
+    def _delete_rows(self, images: Iterable[sqlite3.Row]) -> None:
+        for image in images:
+            self.database.run(
+                "DELETE FROM images WHERE study = ? AND name = ?", image["study"], image["name"]
             )
 
-    def next_due(self) -> DueStudy | None:
-        query = f"SELECT id, uid, revision FROM studies WHERE {WAITING} AND due <= ? ORDER BY due LIMIT 1"
-        for study, uid, revision in self.database.rows(query, time.time()):
-            images = self.database.rows("SELECT instance_uid, name FROM images WHERE study = ?", study)
-            return DueStudy(
-                study, uid, revision, [Source(label, self._folder(study) / name) for label, name in images]
-            )
-        return None
+    def delete_files(self, images: Iterable[sqlite3.Row]) -> None:
+        paths = [*map(self.path_of, images)]
+        for path in paths:
+            path.unlink(missing_ok=True)
+        for folder in {path.parent for path in paths}:
+            if folder.is_dir() and not any(folder.iterdir()):
+                folder.rmdir()
 
-    def settle(self, study: DueStudy, remark: str = "", *, has_failed: bool = False) -> None:
-        """An image that came meanwhile leaves the study waiting."""
-        with self.database.change() as change:
-            change.execute(
-                "UPDATE studies SET settled_revision = ?, settled = ?, remark = ?, has_failed = ? "
-                "WHERE id = ?",
-                (study.revision, time.time(), remark, has_failed, study.id),
-            )
 
-    def try_later(self, study: DueStudy, remark: str) -> None:
-        """Behind the others, and only a few times."""
-        with self.database.change() as change:
-            attempts = self.database.value("SELECT attempts + 1 FROM studies WHERE id = ?", study.id)
-            change.execute(
-                "UPDATE studies SET attempts = ?, due = max(due, ?), remark = ? WHERE id = ?",
-                (attempts, time.time() + _RETRY_SECONDS * attempts, remark, study.id),
-            )
-        if attempts >= _ATTEMPTS:
-            self.settle(study, remark, has_failed=True)
-
-    def delete_old_images(self) -> list[str]:
-        """Returns those studies' UIDs. A study that failed keeps its images, to be scored again."""
-        query = (
-            "SELECT id, uid FROM studies WHERE id IN (SELECT study FROM images) "
-            f"AND NOT {WAITING} AND NOT has_failed AND settled < ?"
-        )
-        with self.database.change() as change:
-            old = dict(change.execute(query, [time.time() - self.settings.keep_seconds]).fetchall())
-            change.executemany("DELETE FROM images WHERE study = ?", [[study] for study in old])
-            change.commit()  # first, so that no row ever names a file that is gone
-            for study in old:
-                shutil.rmtree(self._folder(study), ignore_errors=True)
-        for path in self.incoming.glob("*.dcm"):  # of associations that broke off
-            if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
-                path.unlink()
-        return list(old.values())
+def _shown_ids(who: Identity) -> tuple[str, str, str | None]:
+    return who.patient_id, who.accession_number, who.exam_date.isoformat() if who.exam_date else None

@@ -4,18 +4,18 @@ from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
+from pydicom import Dataset
+
 from mammocast.exams.dicom.tags import text
-from mammocast.exams.errors import UnusableImageError
 from mammocast.exams.exam import Image, Skipped
-from mammocast.exams.reading import describe, read_dicom_header
+from mammocast.exams.reading import describe_with_header
 from mammocast.exams.source import Source
-from mammocast.files import short_hash
-from mammocast.service.audit import Audit
+from mammocast.service.audit import Audit, Caller
 from mammocast.service.inbox import Inbox, NoRoomError
 
 
 class Status(IntEnum):
-    """Of C-STORE, and STOW-RS's reasons for failure (PS3.4 B.2.3, PS3.18 I.2.2)."""
+    """C-STORE's statuses, which are also STOW-RS's reasons for failure (PS3.4 B.2.3, PS3.18 I.2.2)."""
 
     SUCCESS = 0x0000
     OUT_OF_RESOURCES = 0xA700
@@ -28,28 +28,28 @@ class Uids(NamedTuple):
     instance: str = ""
     study: str = ""
 
+    @classmethod
+    def of(cls, header: Dataset | None) -> "Uids":
+        parts = ("SOPClass", "SOPInstance", "StudyInstance")
+        return cls(*(_tag(header, f"{part}UID") for part in parts))
+
 
 class Receipt(NamedTuple):
-    """A success with a remark is an object that is not scored."""
+    """What became of a file. A success with a remark is an object that will not be scored.
+
+    A mammogram that cannot be scored is stored all the same, so that its study can say what it lacks.
+    """
 
     status: Status
     uids: Uids
     remark: str = ""
-    is_queued: bool = False
+    is_stored: bool = False
 
 
-def uids_of(path: Path) -> Uids:
-    try:
-        header = read_dicom_header(Source.of(path))
-        return Uids(*(text(header, f"{part}UID") for part in ("SOPClass", "SOPInstance", "StudyInstance")))
-    except (UnusableImageError, ValueError):
-        return Uids()
-
-
-def take_in(path: Path, inbox: Inbox, audit: Audit, sender: str, only_study: str | None = None) -> Receipt:
+def take_in(path: Path, inbox: Inbox, audit: Audit, sender: Caller, only_study: str | None = None) -> Receipt:
     """What is no mammogram is acknowledged and dropped, so that a PACS can forward whole studies."""
-    file, uids = describe(Source.of(path)), uids_of(path)
-    remark = "" if isinstance(file, Image) else file.reason
+    file, header = describe_with_header(Source.of(path))
+    uids, remark = Uids.of(header), "" if isinstance(file, Image) else file.reason
     if not all(uids) or (isinstance(file, Skipped) and file.is_damaged and not file.identity):
         receipt = Receipt(Status.CANNOT_UNDERSTAND, uids, remark or "it lacks a class, instance or study UID")
     elif only_study not in (None, uids.study):
@@ -57,15 +57,22 @@ def take_in(path: Path, inbox: Inbox, audit: Audit, sender: str, only_study: str
     elif not file.identity:
         receipt = Receipt(Status.SUCCESS, uids, remark)
     else:
-        # As among files, some anonymisers give every image one UID.
-        name = short_hash(
-            uids.instance, isinstance(file, Image) and (file.label, file.exposed_at, file.kind.value)
-        )
         try:
-            inbox.add(path, file.identity, uids.instance, f"{name}.dcm")
-            receipt = Receipt(Status.SUCCESS, uids, remark, is_queued=True)
+            inbox.add(path, file, uids.instance, instance_number(header))
+            receipt = Receipt(Status.SUCCESS, uids, remark, is_stored=True)
         except (NoRoomError, OSError) as error:
             receipt = Receipt(Status.OUT_OF_RESOURCES, uids, str(error))
-    event = "refused" if receipt.status else "received" if receipt.is_queued else "ignored"
-    audit.record(event, by=sender, study=uids.study, instance=uids.instance, remark=receipt.remark)
+    event = "refused" if receipt.status else "received" if receipt.is_stored else "ignored"
+    audit.record(event, sender, study=uids.study, instance=uids.instance, remark=receipt.remark)
     return receipt
+
+
+def instance_number(header: Dataset | None) -> str:
+    return _tag(header, "InstanceNumber")
+
+
+def _tag(header: Dataset | None, keyword: str) -> str:
+    try:
+        return "" if header is None else text(header, keyword)
+    except ValueError:
+        return ""

@@ -1,32 +1,36 @@
-"""The results that the service keeps, each study's earlier ones too, and which are still to be sent."""
+"""The results that the service keeps: each study's current one, and those that it superseded."""
 
 import json
 import shutil
+import sqlite3
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from mammocast.exams.old_results import old_note_codes
-from mammocast.exams.result_files import DICOM_FOLDER, SKIPPED
+from mammocast.exams.result_files import DICOM_FOLDER, EXAM_SCORES
 from mammocast.files import sync
 from mammocast.models.card import ModelCard
-from mammocast.reports.html import list_row
-from mammocast.reports.tables import RESULT_TABLES, by_key, skipped_row
-from mammocast.scoring.scorer import Scored
+from mammocast.reports.tables import RESULT_TABLES
+from mammocast.service.codes import ServiceCode
 from mammocast.service.database import Database
 from mammocast.service.settings import Settings
+from mammocast.service.states import Delivery, State, show_result
+from mammocast.service.verdicts import NewResult, StoredResult, Tables
 
-CURRENT = "studies JOIN results ON results.number = studies.result"
-_LONGEST_WAIT_SECONDS = 600
+
+def tables_of(result: sqlite3.Row) -> Tables:
+    return {EXAM_SCORES: [json.loads(result["exam_row"])]} | json.loads(result["tables"])
 
 
-class Undelivered(NamedTuple):
-    number: int
-    study_uid: str
-    files: list[Path]
+def table_columns(tables: Tables) -> dict[str, Any]:
+    """The columns of `results` that hold a result's tables. `tables_of` reads them back."""
+    (exam_row,), others = tables[EXAM_SCORES], {name: tables[name] for name in tables if name != EXAM_SCORES}
+    texts = {"exam_row": json.dumps(exam_row, default=str), "tables": json.dumps(others, default=str)}
+    return {"patient_id": exam_row["patient_id"]} | texts
 
 
 @dataclass(frozen=True)
@@ -34,96 +38,93 @@ class Results:
     database: Database
     settings: Settings
 
-    @property
-    def _root(self) -> Path:
-        return self.settings.data / "results"
+    def current(self, study: str) -> sqlite3.Row | None:
+        query = "SELECT * FROM results WHERE number = (SELECT result FROM studies WHERE id = ?)"
+        return self.database.row(query, study)
 
-    def current(self, study: str, column: str) -> Any:
-        return self.database.value(f"SELECT results.{column} FROM {CURRENT} WHERE id = ?", study)
+    def latest(self, study: str) -> StoredResult | None:
+        """The study's last result, even if it has been withdrawn."""
+        query = "SELECT * FROM results WHERE study = ? ORDER BY number DESC LIMIT 1"
+        row = self.database.row(query, study)
+        return StoredResult(row["number"], study, row["edition"], tables_of(row)) if row else None
 
-    def folder(self, study: str) -> Path | None:
-        return self._root / name if (name := self.current(study, "folder")) else None
+    def files(self, result: sqlite3.Row | None, part: str) -> list[Path]:
+        """The result's report or DICOM objects, unless they have been deleted."""
+        if not (result and result["folder"]):
+            return []
+        return sorted((self.settings.results_folder / result["folder"] / part).glob("*"))
 
-    def add(self, study: str, scored: Scored, cards: Sequence[ModelCard]) -> str:
-        """Returns why the earlier result stays, if it does."""
-        result, earlier_count = scored.result, self.current(study, "image_count") or 0
-        if len(result.images) < earlier_count:
-            return f"the result from {earlier_count} images stays: only {len(result.images)} can now be used"
-        if scored.edition and scored.edition == self.current(study, "edition"):
-            return "scored again, with the same result"
-        folder = self._write(scored)
-        tables = {name: [*table.rows(result)] for name, table in RESULT_TABLES.items()}
-        tables[SKIPPED] = [*map(skipped_row, result.skipped)]
-        models = {key: f"{card.name} {card.fingerprint}" for key, card in by_key(cards).items()}
-        texts = (json.dumps(one, default=str) for one in (models, list_row(result, study, cards), tables))
-        # What was scored in a silent trial is never sent, even if a PACS is set later.
-        delivery = "waiting" if self.settings.pacs and scored.files[DICOM_FOLDER] else "kept"
-        edition = scored.edition or self.current(study, "edition")
-        with self.database.change() as change:
-            number = change.execute(
-                "INSERT INTO results "
-                "(study, folder, made, image_count, edition, delivery, models, list_row, tables) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (study, folder.name, time.time(), len(result.images), edition, delivery, *texts),
-            ).lastrowid
-            change.execute("UPDATE studies SET result = ? WHERE id = ?", (number, study))
-        return ""
-
-    def _write(self, scored: Scored) -> Path:
-        folder = self._root / uuid.uuid4().hex
+    @contextmanager
+    def written(self, result: NewResult) -> Iterator[str | None]:
+        """Write a result's files and yield their folder, which is deleted again unless the block uses it."""
+        files = result.files
+        if self.settings.keep_report_seconds == 0:
+            files = {DICOM_FOLDER: files[DICOM_FOLDER]} if self._is_to_be_sent(result) else {}
+        if not files:
+            yield None
+            return
+        folder = self.settings.results_folder / uuid.uuid4().hex
         try:
-            for part, files in scored.files.items():
+            for part, contents in files.items():
                 (folder / part).mkdir(parents=True)
-                for name, content in files.items():
+                for name, content in contents.items():
                     (folder / part / name).write_bytes(content)
-            for path in (*folder.rglob("*"), folder, self._root):
+            for path in (*folder.rglob("*"), folder, folder.parent):
                 sync(path)
-        except OSError:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
-        return folder
+            yield folder.name
+        finally:
+            if not self.database.value("SELECT 1 FROM results WHERE folder = ?", folder.name):
+                self.delete_folders([folder.name])
 
-    def table_rows(self, table: str) -> Iterator[dict[str, Any]]:
-        """Of every study's current result, with the models that made it."""
-        for models, tables in self.database.streamed(f"SELECT models, tables FROM {CURRENT} ORDER BY number"):
-            made_by = {"models": "; ".join(f"{task}: {model}" for task, model in json.loads(models).items())}
-            for row in json.loads(tables)[table]:
-                if "notes" in row and "note_codes" not in row:
-                    row["note_codes"] = old_note_codes(row["notes"])
-                yield made_by | row
+    def _is_to_be_sent(self, result: NewResult) -> bool:
+        """What was scored in a silent trial is not sent, even if a PACS is set later."""
+        return bool(self.settings.pacs and result.files[DICOM_FOLDER])
 
-    def list_rows(self) -> Iterator[list[Any]]:
-        return (json.loads(row[0]) for row in self.database.streamed(f"SELECT list_row FROM {CURRENT}"))
+    def add(
+        self, studies: Sequence[str], result: NewResult, folder: str | None, earlier: StoredResult | None
+    ) -> str | None:
+        """Make it the studies' current result. Returns a folder that is no longer needed, if there is one."""
+        row = table_columns(result.tables) | {
+            "study": earlier.study if earlier else studies[0],
+            "folder": folder,
+            "made": time.time(),
+            "models": json.dumps(result.models),
+            "edition": result.edition or (earlier and earlier.edition),
+            "delivery": Delivery.WAITING if self._is_to_be_sent(result) else Delivery.KEPT,
+        }
+        unused = None
+        if earlier and result.repeats(earlier):  # it has the same UIDs, and so is not sent a second time
+            query = "SELECT folder, number, delivery, attempts, due, remark FROM results WHERE number = ?"
+            (same,) = map(dict, self.database.rows(query, earlier.number))
+            unused, row = same.pop("folder"), row | same
+        (exam_row,) = result.tables[EXAM_SCORES]
+        for table, rows in result.tables.items():
+            for column in {column: None for row in rows for column in row}:
+                self.database.run("INSERT OR IGNORE INTO columns VALUES (?, ?)", table, column)
+        show_result(self.database, studies, self.database.insert("results", **row), exam_row)
+        return unused
 
-    def next_undelivered(self) -> Undelivered | None:
+    def delete_folders(self, names: Iterable[str | None]) -> None:
+        for name in filter(None, names):
+            shutil.rmtree(self.settings.results_folder / name, ignore_errors=True)
+
+    def columns(self, table: str, cards: Sequence[ModelCard]) -> list[str]:
+        stored = self.database.column("SELECT name FROM columns WHERE table_name = ? ORDER BY rowid", table)
+        return [*dict.fromkeys([*RESULT_TABLES[table].columns(cards), *stored, "models"])]
+
+    def table_rows(self, table: str) -> Iterator[Mapping[str, Any]]:
+        """The rows of every current result, each with the models that made it."""
         query = (
-            "SELECT number, uid, folder FROM results JOIN studies ON id = study "
-            "WHERE delivery = 'waiting' AND results.due <= ? ORDER BY results.due, number LIMIT 1"
+            "SELECT exam_row, CASE WHEN ? THEN tables END, state, studies.remark FROM studies "
+            "JOIN results ON number = result GROUP BY result ORDER BY result"
         )
-        for number, uid, folder in self.database.rows(query, time.time()):
-            return Undelivered(number, uid, sorted((self._root / folder / DICOM_FOLDER).glob("*.dcm")))
-        return None
-
-    def mark_delivered(self, number: int) -> None:
-        with self.database.change() as change:
-            change.execute("UPDATE results SET delivery = 'sent', remark = '' WHERE number = ?", [number])
-
-    def deliver_later(self, number: int, remark: str) -> None:
-        """Each wait is twice the last, and there is no last attempt."""
-        with self.database.change() as change:
-            change.execute(
-                "UPDATE results SET due = ? + min(1 << min(attempts, 20), ?), attempts = attempts + 1, "
-                "remark = ? WHERE number = ?",
-                (time.time(), _LONGEST_WAIT_SECONDS, remark, number),
-            )
-
-    def send_again(self, study: str) -> bool:
-        """False if there is nothing to send, or nowhere to."""
-        if not (
-            self.settings.pacs and (folder := self.folder(study)) and any((folder / DICOM_FOLDER).iterdir())
-        ):
-            return False
-        with self.database.change() as change:
-            query = "UPDATE results SET delivery = 'waiting', attempts = 0, due = 0 WHERE number = ?"
-            change.execute(query, [self.current(study, "number")])
-        return True
+        for exam_json, tables, state, remark in self.database.streamed(query, table != EXAM_SCORES):
+            exam_row = json.loads(exam_json)
+            if tables:
+                yield from (row | {"models": exam_row["models"]} for row in json.loads(tables).get(table, ()))
+                continue
+            if state in (State.INCOMPLETE, State.FAILED):
+                note = f"the study has changed since this result: {remark}"
+                for column, more in (("notes", note), ("note_codes", ServiceCode.OUTDATED_RESULT)):
+                    exam_row[column] = " | ".join(filter(None, (exam_row[column], more)))
+            yield exam_row

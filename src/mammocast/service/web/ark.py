@@ -1,9 +1,11 @@
 """The routes of Ark, Mirai's server, for its existing clients. They answer at once, and keep no image."""
 
 import json
+import threading
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
@@ -12,14 +14,16 @@ from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse,
 
 from mammocast.errors import MammocastError
 from mammocast.exams.dicom.tags import text
-from mammocast.exams.reading import read_dicom_header
+from mammocast.exams.reading import describe_with_header, read_dicom_header
 from mammocast.exams.results import ExamResult
 from mammocast.exams.source import Source
 from mammocast.files import csv_lines
-from mammocast.service.intake import uids_of
-from mammocast.service.state import Service
+from mammocast.service.audit import Caller
+from mammocast.service.core import Service
+from mammocast.service.intake import Uids
 from mammocast.service.web import dicomweb
 from mammocast.service.web.dicomweb import body_of, element
+from mammocast.service.web.guard import caller
 from mammocast.service.web.parts import Part, busy, received
 from mammocast.service.worker import WorkerError
 from mammocast.version import __version__
@@ -39,6 +43,8 @@ _SAVED_TAGS = ("PatientID", "AccessionNumber", "StudyID", "StudyInstanceUID", "S
 
 def routes(service: Service) -> APIRouter:
     router, waiting = APIRouter(prefix="/ark", tags=["Ark"]), set[Request]()
+    service.checks.append(lambda: "Ark's routes are busy" * (len(waiting) >= _MAX_WAITING_REQUESTS))
+    scoring = threading.Semaphore(service.studies_at_once)
 
     def about() -> dict[str, str]:
         card = next((card for card in service.worker.cards if card.task == "risk"), None)
@@ -56,17 +62,19 @@ def routes(service: Service) -> APIRouter:
         finally:
             waiting.discard(request)
 
-    def scored(parts: Sequence[Part], metadata: object) -> ExamResult:
+    def scored(parts: Sequence[Part], metadata: object, sender: Caller) -> ExamResult:
         if not parts:
             raise MammocastError("The request holds no DICOM file.")
-        result = service.worker.run(score_risk, [Source(part.file_name, part.path) for part in parts]).result
+        with scoring:
+            result = service.worker.run(
+                score_risk, [Source(part.file_name, part.path) for part in parts]
+            ).result
         header = read_dicom_header(result.images[0].image.source)
         line = _predictions(result) | {tag: text(header, tag) for tag in _SAVED_TAGS} | about()
         # A caller's own entries are saved too, but cannot pose as ours.
         line = (metadata if isinstance(metadata, dict) else {}) | line | {"notes": " | ".join(result.notes)}
-        with service.database.change() as change:
-            change.execute("INSERT INTO ark_scores (line) VALUES (?)", [json.dumps(line)])
-        service.audit.record("scored for Ark", study=result.identity.exam_id)
+        service.database.insert("ark_scores", line=json.dumps(line))
+        service.audit.record("scored for Ark", sender, study=result.identity.exam_id)
         return result
 
     @router.get("/info")
@@ -82,7 +90,7 @@ def routes(service: Service) -> APIRouter:
             async with parts_of(request, "multipart/form-data") as parts:
                 metadata = _checked_options(parts).get("metadata")
                 result = await run_in_threadpool(
-                    scored, [one for one in parts if one.field == "dicom"], metadata
+                    scored, [one for one in parts if one.field == "dicom"], metadata, caller(request)
                 )
         except (MammocastError, WorkerError, HTTPException) as error:
             return _failure(error, metadata=metadata)
@@ -101,13 +109,13 @@ def routes(service: Service) -> APIRouter:
         """One exam's files. As in Ark, the UID in the address is not used."""
         try:
             async with parts_of(request, "multipart/related") as parts:
-                result = await run_in_threadpool(scored, parts, None)
-                uids = {part.path: uids_of(part.path) for part in parts}
+                result = await run_in_threadpool(scored, parts, None, caller(request))
+                uids = await run_in_threadpool(_uids_of, parts)
         except (MammocastError, WorkerError, HTTPException) as error:
             is_wrong_type = isinstance(error, HTTPException) and error.status_code == 415
             return PlainTextResponse(str(error), 400) if is_wrong_type else _failure(error)
         read = {file.source.path for file in result.skipped if not file.is_damaged}
-        read |= {one.image.source.path for one in result.images}
+        read |= {source.path for used in result.images for source in used.image.sources}
         answer = {
             dicomweb.RETRIEVE_URL: element("UR"),
             dicomweb.STORED: element("SQ"),
@@ -135,6 +143,10 @@ def routes(service: Service) -> APIRouter:
     for path in ("", "/", "/home", "/index"):
         router.add_api_route(path, lambda: RedirectResponse("/"), include_in_schema=False)
     return router
+
+
+def _uids_of(parts: Sequence[Part]) -> dict[Path, Uids]:
+    return {part.path: Uids.of(describe_with_header(Source.of(part.path))[1]) for part in parts}
 
 
 def _checked_options(parts: Sequence[Part]) -> dict[str, Any]:
@@ -176,9 +188,9 @@ def _envelope(data: object, status: int = 200, message: str | None = None, **mor
 
 
 def _failure(error: Exception, **more: object) -> Response:
-    """400 as in Ark, but for what may go better later."""
+    """The status is 400, as in Ark, unless another attempt may succeed."""
     is_passing = isinstance(error, WorkerError) or (
-        isinstance(error, HTTPException) and error.status_code == 503
+        isinstance(error, HTTPException) and error.status_code in (408, 503)
     )
     message = f"{type(error).__name__}: {getattr(error, 'detail', error)}"
     return _envelope(None, 503 if is_passing else 400, message, **more)

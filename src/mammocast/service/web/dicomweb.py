@@ -6,8 +6,10 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
-from mammocast.service.intake import Receipt, Status, take_in
-from mammocast.service.state import Service
+from mammocast.service.audit import Caller
+from mammocast.service.core import Service
+from mammocast.service.inbox import study_id
+from mammocast.service.intake import Receipt, Status, Uids, take_in
 from mammocast.service.web.guard import caller
 from mammocast.service.web.parts import Upload, received
 
@@ -16,12 +18,12 @@ RETRIEVE_URL, FAILED, STORED = "00081190", "00081198", "00081199"
 
 
 def element(representation: str, *values: object) -> dict[str, Any]:
-    """In DICOM's JSON."""
+    """An attribute as DICOM's JSON writes it."""
     return {"vr": representation, "Value": list(values)}
 
 
 def body_of(media_type: str, field: str = "") -> dict[str, Any]:
-    """For OpenAPI, which cannot see a body that is streamed."""
+    """Describe a request's body for OpenAPI, which cannot see a body that is streamed."""
     file = {"type": "string", "format": "binary"}
     schema = {"type": "object", "properties": {field: {"type": "array", "items": file}}} if field else file
     return {"requestBody": {"required": True, "content": {media_type: {"schema": schema}}}}
@@ -52,20 +54,30 @@ def routes(service: Service) -> APIRouter:
 
     @router.post("/api/uploads", openapi_extra=body_of("multipart/form-data", "files"))
     async def upload(request: Request) -> list[dict[str, Any]]:
-        """DICOM files and zips of whole studies, which are scored without waiting."""
+        """DICOM files and zips of whole studies. They are scored at once, even if they have been before."""
         async with received(request, "multipart/form-data", service.inbox) as files:
             return await run_in_threadpool(take_in_all, files, caller(request))
 
-    def take_in_all(files: Upload, sender: str) -> list[dict[str, Any]]:
+    def take_in_all(files: Upload, sender: Caller) -> list[dict[str, Any]]:
+        parts = [*files.unpacked()]
+        if parts and all(part.fault for part in parts):
+            raise HTTPException(400, f"{parts[0].file_name}: {parts[0].fault}.")
         receipts = [
-            (one.file_name, take_in(one.path, service.inbox, service.audit, sender))
-            for one in [*files.unpacked()]
+            Receipt(Status.CANNOT_UNDERSTAND, Uids(), part.fault)
+            if part.fault
+            else take_in(part.path, service.inbox, service.audit, sender)
+            for part in parts
         ]
-        for study in {receipt.uids.study for _, receipt in receipts if receipt.is_queued}:
-            service.inbox.hurry(study)
+        for study in {receipt.uids.study for receipt in receipts if receipt.is_stored}:
+            service.inbox.score_again(study_id(study))
         return [
-            {"file": name, "queued": one.is_queued, "study_uid": one.uids.study, "remark": one.remark}
-            for name, one in receipts
+            {
+                "file": part.file_name,
+                "queued": receipt.is_stored and not receipt.remark,
+                "study_uid": receipt.uids.study,
+                "remark": receipt.remark,
+            }
+            for part, receipt in zip(parts, receipts, strict=True)
         ]
 
     return router

@@ -1,21 +1,35 @@
-"""The token, checked before any of a request's body is read, and the audit of every request that needs it."""
+"""Who is calling. It is checked before any of a request's body is read, and written to the audit log."""
 
-import hmac
 import time
 from collections import Counter
 from dataclasses import dataclass, field
+from urllib.parse import quote, urlencode
 
+from fastapi import HTTPException
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mammocast.service.state import Service
+from mammocast.service.audit import Caller
+from mammocast.service.core import Service
+from mammocast.service.people import User
+from mammocast.service.web.stalls import body_with_timeout
 
-COOKIE = "mammocast"
 MAX_REFUSALS_A_MINUTE = 300
-# All other paths need the token, whether they exist or not.
+# All other paths need a user, whether they exist or not.
 OPEN_PATHS = ("/health", "/metrics", "/docs", "/openapi.json", "/sign-in")
+PATIENT_ROUTES = "/api/patients/"
+# Why a caller is not let in, with the sentence that the sign-in page shows.
+REFUSALS = {
+    "absent": "",
+    "wrong": "That token is wrong, has expired or has been revoked.",
+    "ended": "You have been signed out.",
+    "expired": "Your session has expired.",
+    "revoked": "Your token has been changed or revoked, or has expired.",
+    "barred": "Your access has been revoked or has expired. Ask an administrator.",
+}
+_MAX_REMEMBERED_VIEWS = 10_000
 _HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
@@ -27,62 +41,116 @@ _HEADERS = {
 }
 
 
-def cookie_for(token: str) -> str:
-    """Not the token itself, since a browser shows its cookies to every port of a host."""
-    return hmac.new(token.encode(), b"browser", "sha256").hexdigest()
+def cookie_name(request: Request) -> str:
+    """A browser shares its cookies between all ports of a host, and two services must not share a session."""
+    return f"mammocast-{request.scope['server'][1]}"
 
 
-def is_same(given: str, secret: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
+def caller(request: Request) -> Caller:
+    return request.state.caller
 
 
-def caller(request: Request) -> str:
-    return request.client.host if request.client else ""
+def require_admin(request: Request) -> None:
+    if not request.state.user.is_admin:
+        raise HTTPException(403, "Only an administrator may do this.")
 
 
 @dataclass
 class Guard:
+    """Sets `request.state.user`, which is None for a stranger, and `request.state.caller`."""
+
     app: ASGIApp
     service: Service
     _refusals: Counter[str] = field(default_factory=Counter)
     _minute: float = 0
+    _views: set[tuple[Caller, str, bytes]] = field(default_factory=set)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         request, is_open = Request(scope), scope["path"] in OPEN_PATHS
-
-        if (minute := time.monotonic() // 60) != self._minute:
-            self._minute, self._refusals = minute, Counter()
-        if self._refusals[caller(request)] >= MAX_REFUSALS_A_MINUTE:  # a guesser, who would also fill the log
-            too_many = JSONResponse({"detail": "Too many wrong tokens."}, 429, {"Retry-After": "60"})
-            return await too_many(scope, receive, send)
+        identified, address = self._identify(request), self._address(request)
+        user = request.state.user = identified if isinstance(identified, User) else None
+        request.state.caller = Caller(address, user.name if user else "")
+        is_flooding = request.state.is_flooding = self._refusals_of(address) >= MAX_REFUSALS_A_MINUTE
 
         async def answer(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
-                self._refusals[caller(request)] += not is_trusted and message["status"] in (401, 307)
-                if not is_open and not (message["status"] == 200 and scope["path"].endswith(".jpg")):
-                    facts = {"by": caller(request), "method": request.method, "status": message["status"]}
-                    self.service.audit.record("request", path=scope["path"], **facts)
+                is_refused = message["status"] == 401 or not (user or is_open)
+                self._refusals[address] += is_refused
+                if not (is_open or (is_refused and is_flooding)):  # or a stranger could fill the log
+                    self._audit(request, message["status"])
             await send(message)
 
-        is_trusted = self._is_trusted(request)
-        handler = self.app if is_open or is_trusted else _refusal(request)
-        return await handler(scope, receive, answer)
+        handler = self.app if user or is_open else _refusal(request, str(identified))
+        return await handler(
+            scope, body_with_timeout(receive, self.service.settings.limits.stall_seconds), answer
+        )
 
-    def _is_trusted(self, request: Request) -> bool:
-        token = self.service.settings.token
-        scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() == "bearer":
-            return is_same(given.strip(), token)
-        # Another site can make a browser send its cookie, but not a header of our choosing.
-        is_ours = request.method == "GET" or "X-Requested-With" in request.headers
-        return is_ours and is_same(request.cookies.get(COOKIE, ""), cookie_for(token))
+    def _identify(self, request: Request) -> User | str:
+        """The user, or one of `REFUSALS`."""
+        people, header = self.service.people, self.service.settings.proxy.user_header
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        has_token = scheme.lower() == "bearer"
+        if has_token and (user := people.with_token(token.strip())):
+            return user
+        # Another site can make a browser send its cookies, the proxy's too, but not a header of our choosing.
+        if request.method == "GET" or "X-Requested-With" in request.headers:
+            names = request.headers.getlist(header) if header and self._is_from_proxy(request) else []
+            if len(names) == 1 and names[0]:
+                request.state.is_by_proxy = True
+                return people.named_by_proxy(names[0]) or "barred"
+            if not has_token and (cookie := request.cookies.get(cookie_name(request))):
+                return people.with_session(cookie)
+        return "wrong" if has_token else "absent"
+
+    def _is_from_proxy(self, request: Request) -> bool:
+        return bool(request.client and self.service.settings.proxy.is_at(request.client.host))
+
+    def _address(self, request: Request) -> str:
+        """A proxy adds its caller's address at the end. The caller itself may have written what is before."""
+        if self._is_from_proxy(request) and (forwarded := request.headers.getlist("X-Forwarded-For")):
+            return forwarded[-1].rpartition(",")[2].strip()
+        return request.client.host if request.client else ""
+
+    def _refusals_of(self, address: str) -> int:
+        if (minute := time.monotonic() // 60) != self._minute:
+            self._minute, self._refusals = minute, Counter()
+        return self._refusals[address]
+
+    def _audit(self, request: Request, status: int) -> None:
+        """A report's pictures are not logged, nor is the refresh of a page whose opening has been."""
+        path = request.scope["path"]
+        if request.method == "GET" and status == 200:
+            view = caller(request), path, request.scope["query_string"]
+            is_repeat = "X-Refresh" in request.headers and view in self._views
+            if (
+                is_repeat
+                or path == "/api/session"
+                or (path.startswith("/report_pages/") and path.endswith(".jpg"))
+            ):
+                return
+            if len(self._views) >= _MAX_REMEMBERED_VIEWS:
+                self._views.clear()
+            self._views.add(view)
+        if PATIENT_ROUTES in path:  # the rest of it is a patient's id
+            path = PATIENT_ROUTES
+        elif status == 404 or hasattr(request.state, "is_path_private"):  # it may name an erased study
+            path = getattr(request.scope.get("route"), "path", path)
+        self.service.audit.record("request", caller(request), path=path, method=request.method, status=status)
 
 
-def _refusal(request: Request) -> Response:
+def too_many_wrong_tokens() -> Response:
+    return JSONResponse({"detail": "Too many wrong tokens."}, 429, {"Retry-After": "60"})
+
+
+def _refusal(request: Request, reason: str) -> Response:
+    if reason == "wrong" and request.state.is_flooding:
+        return too_many_wrong_tokens()
     if request.method == "GET" and "text/html" in request.headers.get("Accept", ""):
-        return RedirectResponse("/sign-in", 307)
-    message = "Send the service's token as the header Authorization: Bearer TOKEN."
-    return JSONResponse({"detail": message}, 401, {"WWW-Authenticate": "Bearer"})
+        query = request.scope["query_string"].decode("latin-1")
+        fields = {"next": quote(request.scope["path"]) + "?" * bool(query) + query, "reason": reason}
+        return RedirectResponse(f"/sign-in?{urlencode(fields)}", 307)
+    detail = REFUSALS[reason] or "Send your token as the header Authorization: Bearer TOKEN."
+    return JSONResponse({"detail": detail, "reason": reason}, 401, {"WWW-Authenticate": "Bearer"})

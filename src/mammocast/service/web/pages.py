@@ -1,84 +1,103 @@
-"""What a browser shows: signing in, the queue, the reports and the API's description."""
+"""What a browser shows: the worklist, each study and its report, and the API's description."""
 
-from datetime import datetime
+from itertools import groupby
 from typing import Any
-from urllib.parse import parse_qs
+from urllib.parse import urlencode
 
-from fastapi import APIRouter, HTTPException, Request
-from fastapi.responses import FileResponse, HTMLResponse, RedirectResponse, Response, StreamingResponse
-from jinja2 import ChoiceLoader, PackageLoader
+from fastapi import APIRouter, Request
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
-from mammocast.exams.result_files import INDEX_PAGE, PAGES_FOLDER
-from mammocast.files import in_pieces
-from mammocast.reports.html import EXAM_PAGE, index_page
-from mammocast.reports.pages import environment
-from mammocast.service.state import Service
-from mammocast.service.web.api import result_file
-from mammocast.service.web.guard import COOKIE, caller, cookie_for, is_same
-
-_STUDIES_SHOWN = 100
-_MAX_FORM_BYTES = 4096
+from mammocast.exams.result_files import DICOM_FOLDER, INDEX_PAGE, PAGES_FOLDER
+from mammocast.reports.html import EXAM_PAGE
+from mammocast.service.core import Service
+from mammocast.service.states import State
+from mammocast.service.web.api import QueryFields, result_file
+from mammocast.service.web.guard import caller
+from mammocast.service.web.rendering import page, rendered
 
 
 def routes(service: Service) -> APIRouter:
-    router, settings = APIRouter(include_in_schema=False), service.settings
-    loaders = [PackageLoader("mammocast.service.web"), PackageLoader("mammocast.reports")]
-    templates = environment().overlay(loader=ChoiceLoader(loaders))
-
-    def page(name: str, status: int = 200, **values: Any) -> HTMLResponse:
-        return HTMLResponse(templates.get_template(name).render({"cards": ()} | values), status)
+    router, worklist, results = APIRouter(include_in_schema=False), service.worklist, service.results
 
     @router.get("/")
-    def queue() -> Response:
-        latest = service.studies(_STUDIES_SHOWN)
-        failed = [study for study in service.studies(_STUDIES_SHOWN, state="failed") if study not in latest]
+    @router.get(f"/{INDEX_PAGE}")  # where a report's link "All exams" leads
+    def worklist_page(request: Request, query: QueryFields) -> Response:
+        studies, total = worklist.find(query)
+        fields = query.model_dump(mode="json", exclude_defaults=True)
         return page(
-            "queue.html",
+            request,
+            "worklist.html",
             cards=service.worker.cards,
-            studies=[*latest, *failed],
-            counts=service.counts(),
-            settings=settings,
-            report_of=lambda study: f"{PAGES_FOLDER}/{study['id']}/{EXAM_PAGE}",
-            clock=lambda seconds: f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}",
+            settings=service.settings,
+            faults=service.faults(),
+            counts=worklist.counts(),
+            free_bytes=service.inbox.free_bytes(),
+            states=[*State],
+            query=query,
+            studies=studies,
+            total=total,
+            page_at=lambda offset: f"/?{urlencode(fields | {'offset': offset})}",
         )
 
-    @router.get(f"/{INDEX_PAGE}")
-    def exams() -> Response:
-        text = index_page(service.results.list_rows(), service.worker.cards, home="/")
-        return StreamingResponse(in_pieces(text), media_type="text/html")
+    @router.get("/studies/{study}")
+    def study_page(study: str, request: Request) -> Response:
+        """`study` is its id or its UID, so that a worklist elsewhere can link here."""
+        if not (found := worklist.with_id(study) or worklist.study(study)):
+            return page(request, "no_study.html", 404)
+        current, images = results.current(found["id"]), worklist.images(found["id"])
+        related = map(worklist.with_id, sorted(service.inbox.related(found["id"]) - {found["id"]}))
+        return page(
+            request,
+            "study.html",
+            settings=service.settings,
+            study=found,
+            patients=sorted({image["patient_id"] for image in images} or {found["patient_id"]}),
+            groups=_by_group(images) if found["state"] == State.CONFLICT else [images],
+            related=[*filter(None, related)],
+            history=worklist.history(found["id"]),
+            objects=[path.name for path in results.files(current, DICOM_FOLDER)],
+        )
 
     @router.get(f"/{PAGES_FOLDER}/{{study}}/{{name}}")
-    def report_file(study: str, name: str, request: Request) -> FileResponse:
-        if name == EXAM_PAGE and (
-            uid := service.database.value("SELECT uid FROM studies WHERE id = ?", study)
-        ):
-            service.audit.record("report opened", by=caller(request), study=uid)
-        return result_file(service, study, PAGES_FOLDER, name)
+    def report_file(study: str, name: str, request: Request) -> Response:
+        if name != EXAM_PAGE:
+            return result_file(service, study, PAGES_FOLDER, name)
+        version, found = worklist.version_of(study), worklist.with_id(study)
+        stored = [path for path in results.files(results.current(study), PAGES_FOLDER) if path.name == name]
+        if not found:
+            return page(request, "no_study.html", 404)
+        if not stored:  # the study's page says why
+            return RedirectResponse(f"/studies/{study}", 303)
+        service.audit.record("report opened", caller(request), study=found["study_uid"])
+        return _watched(request, stored[0].read_text(encoding="utf-8"), found, version)
+
+    @router.get("/monitor")
+    def monitor_page(request: Request) -> Response:
+        from mammocast.reports.monitoring.page import drift_page
+
+        if not (drift := service.drift.latest()):
+            return page(request, "no_drift.html", fault=service.drift.fault)
+        return _watched(request, drift_page(drift, home=f"/{INDEX_PAGE}"))
 
     @router.get("/docs")
     def docs(request: Request) -> Response:
-        """Our own, since Swagger's page would load from the internet."""
-        return page("docs.html", paths=request.app.openapi()["paths"])
-
-    @router.get("/sign-in")
-    def sign_in_form() -> Response:
-        return page("sign_in.html", is_wrong=False)
-
-    @router.post("/sign-in")
-    async def sign_in(request: Request) -> Response:
-        form = b""
-        async for chunk in request.stream():
-            if len(form := form + chunk) > _MAX_FORM_BYTES:
-                raise HTTPException(413, "That is no token.")
-        (given, *_) = parse_qs(form.decode(errors="replace")).get("token", [""])
-        is_right = is_same(given.strip(), settings.token)
-        service.audit.record("signed in" if is_right else "sign-in refused", by=caller(request))
-        if not is_right:
-            return page("sign_in.html", 401, is_wrong=True)
-        response, is_secure = RedirectResponse("/", 303), bool(settings.tls.certificate)
-        response.set_cookie(
-            COOKIE, cookie_for(settings.token), secure=is_secure, httponly=True, samesite="strict"
-        )
-        return response
+        """Our own page, since Swagger's would load from the internet."""
+        return page(request, "docs.html", paths=request.app.openapi()["paths"])
 
     return router
+
+
+def _watched(
+    request: Request, report: str, study: dict[str, Any] | None = None, version: str | None = None
+) -> Response:
+    """Add the script that clears a report when the session ends, and reloads it when its study changes."""
+    content, end, rest = report.rpartition("</body>")
+    addition = rendered(request, "report_addition.html", study=study, version=version)
+    return HTMLResponse(content + addition + end + rest)
+
+
+def _by_group(images: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
+    def group(image: dict[str, Any]) -> int:
+        return image["exam_group"] or 0
+
+    return [[*members] for _, members in groupby(sorted(images, key=group), group)]

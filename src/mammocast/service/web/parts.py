@@ -1,11 +1,13 @@
 """Multipart bodies and zips, streamed to files under names of our own, within limits."""
 
+import errno
+import lzma
 import tempfile
 import zipfile
 import zlib
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,20 +16,22 @@ from python_multipart import MultipartParser
 from python_multipart.multipart import parse_options_header
 from starlette.requests import ClientDisconnect
 
-from mammocast.service.inbox import Inbox, NoRoomError
+from mammocast.service.inbox import MAX_FILES_A_STUDY, Inbox, NoRoomError
 
-MAX_PARTS = 5000
+MAX_PARTS = MAX_FILES_A_STUDY
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
 _CHUNK_BYTES = 2**20
 _BYTES_BETWEEN_DISK_CHECKS = 2**26
 
 
 @dataclass(frozen=True)
 class Part:
-    """`file_name` is the sender's, and only ever shown."""
+    """`file_name` is the sender's, and is only ever shown. `fault` says why a part could not be unpacked."""
 
     field: str
     file_name: str
     path: Path
+    fault: str = ""
 
 
 def busy(reason: object) -> HTTPException:
@@ -35,7 +39,7 @@ def busy(reason: object) -> HTTPException:
 
 
 class Upload:
-    """One request's own folder, so that requests cannot mix."""
+    """The files of one request. They have a folder of their own, so that requests cannot mix."""
 
     def __init__(self, folder: Path, inbox: Inbox) -> None:
         self.parts: list[Part] = []
@@ -52,7 +56,7 @@ class Upload:
         if (
             self._bytes + more_bytes
         ) // _BYTES_BETWEEN_DISK_CHECKS > self._bytes // _BYTES_BETWEEN_DISK_CHECKS:
-            self._inbox.require_room()
+            self._inbox.require_disk_space()
         self._bytes += more_bytes
         self.require_fit(self._bytes)
 
@@ -69,17 +73,29 @@ class Upload:
                 yield part
                 continue
             try:
-                with zipfile.ZipFile(part.path) as archive:
-                    members = [member for member in archive.infolist() if not member.is_dir()]
-                    self.count(sum(member.file_size for member in members))  # zipfile reads no more than that
-                    for member, path in [(member, self.new_path()) for member in members]:
-                        with archive.open(member) as source, path.open("wb") as target:
-                            while chunk := source.read(_CHUNK_BYTES):
-                                self._inbox.require_room()
-                                target.write(chunk)
-                        yield Part(part.field, f"{part.file_name}/{member.filename}", path)
-            except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-                raise HTTPException(400, f"{part.file_name} cannot be unpacked ({error}).") from None
+                archive = zipfile.ZipFile(part.path)
+            except _ZIP_ERRORS:
+                yield replace(part, fault="the zip is damaged, and cannot be unpacked")
+                continue
+            with archive:
+                members = [member for member in archive.infolist() if not member.is_dir()]
+                self.count(sum(member.file_size for member in members))  # zipfile reads no more than that
+                for member, path in [(member, self.new_path()) for member in members]:
+                    name = f"{part.file_name}/{member.filename}"
+                    yield Part(part.field, name, path, self._extract(archive, member, path))
+
+    def _extract(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> str:
+        """Returns why it failed, if it did."""
+        try:
+            with archive.open(member) as source, path.open("wb") as target:
+                while chunk := source.read(_CHUNK_BYTES):
+                    self._inbox.require_disk_space()
+                    target.write(chunk)
+        except (*_ZIP_ERRORS, OSError) as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            return "it is damaged or encrypted within its zip, and cannot be unpacked"
+        return ""
 
 
 @asynccontextmanager
@@ -91,8 +107,8 @@ async def received(request: Request, media_type: str, inbox: Inbox) -> AsyncIter
     if request.headers.get("Content-Encoding", "identity") != "identity":
         raise HTTPException(415, "The body must not be compressed.")
     try:
-        inbox.require_room()
-        with tempfile.TemporaryDirectory(dir=inbox.incoming) as folder:
+        inbox.require_disk_space()
+        with tempfile.TemporaryDirectory(dir=inbox.settings.incoming_folder) as folder:
             upload = Upload(Path(folder), inbox)
             upload.require_fit(int(request.headers.get("Content-Length", 0)))
             await _read(request, options[b"boundary"], upload)
@@ -136,7 +152,7 @@ async def _read(request: Request, boundary: bytes, upload: Upload) -> None:
                     "on_end": lambda: ends.append(True),
                 },
             )
-            async for chunk in request.stream():
+            async for chunk in _without_preamble(request.stream(), boundary):
                 upload.count(len(chunk))
                 parser.write(chunk)
         except (ValueError, ClientDisconnect):
@@ -145,3 +161,15 @@ async def _read(request: Request, boundary: bytes, upload: Upload) -> None:
         raise HTTPException(
             400, "The body is cut short, or is not multipart with the boundary that was given."
         )
+
+
+async def _without_preamble(chunks: AsyncIterator[bytes], boundary: bytes) -> AsyncIterator[bytes]:
+    """Text may precede the first boundary (RFC 2046 5.1.1), which older python-multipart refuses."""
+    start, found = b"\n", -1
+    async for chunk in chunks:
+        if (found := (start := start + chunk).find(b"\n--" + boundary)) >= 0 or len(start) > _CHUNK_BYTES:
+            break
+    if found >= 0:
+        yield start[found + 1 :]
+        async for chunk in chunks:
+            yield chunk

@@ -1,0 +1,63 @@
+"""Sending results to the PACS: one at a time and only while current, so none follows its successor."""
+
+import logging
+import time
+from dataclasses import dataclass
+
+from mammocast.exams.result_files import DICOM_FOLDER
+from mammocast.pacs.sending import DeliveryError, deliver
+from mammocast.service.audit import Audit
+from mammocast.service.results import Results
+from mammocast.service.states import Delivery, State
+
+_LONGEST_WAIT_SECONDS = 600
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Outbox:
+    results: Results
+    audit: Audit
+
+    def send_next(self) -> bool:
+        """Returns False if nothing is due. A study that waits to be scored again holds its result back."""
+        database, pacs = self.results.database, self.results.settings.pacs
+        query = (
+            "SELECT number, folder, uid FROM results INDEXED BY results_undelivered "
+            "CROSS JOIN studies ON result = number WHERE delivery = 'waiting' AND results.due <= ? "
+            "AND state != ? ORDER BY results.due LIMIT 1"
+        )
+        if not (pacs and (result := database.row(query, time.time(), State.WAITING))):
+            return False
+        files, failure = self.results.files(result, DICOM_FOLDER), ""
+        try:
+            deliver(files, pacs)
+        except Exception as error:  # whatever it is, the other results must not wait behind this one
+            failure = (
+                str(error) if isinstance(error, DeliveryError) else f"sending raised {type(error).__name__}"
+            )
+            _log.warning("A result will be sent again: %s", failure)
+        with database.exclusive():
+            if self._mark(result["number"], failure):  # unless the patient was erased meanwhile
+                event, objects = ("delivery failed", 0) if failure else ("delivered", len(files))
+                self.audit.record(event, study=result["uid"], to=pacs.url, objects=objects, remark=failure)
+        return True
+
+    def _mark(self, number: int, failure: str) -> bool:
+        """After a failure each wait is twice the last, and there is no last attempt."""
+        if failure:
+            changes = "due = ? + min(1 << min(attempts, 20), ?), attempts = attempts + 1, remark = ?"
+            values: tuple[object, ...] = time.time(), _LONGEST_WAIT_SECONDS, failure
+        else:
+            changes, values = "delivery = ?, remark = ''", (Delivery.SENT,)
+        statement = f"UPDATE results SET {changes} WHERE number = ?"
+        return bool(self.results.database.run(statement, *values, number).rowcount)
+
+    def send_again(self, study: str) -> bool:
+        """Returns False if the study has no DICOM objects."""
+        with self.results.database.change():
+            if not ((result := self.results.current(study)) and self.results.files(result, DICOM_FOLDER)):
+                return False
+            statement = "UPDATE results SET delivery = ?, attempts = 0, due = 0 WHERE number = ?"
+            self.results.database.run(statement, Delivery.WAITING, result["number"])
+        return True

@@ -1,0 +1,84 @@
+"""What the service asks the scoring process about a group of related studies, and what it answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from mammocast.exams.exam import Identity, Laterality, View
+from mammocast.exams.source import Source
+from mammocast.notes import Note
+from mammocast.service.states import Event
+
+# A result's rows of `predict`'s tables, by the table's file name.
+Tables = dict[str, list[dict[str, Any]]]
+
+
+class StoredImage(NamedTuple):
+    """`source.name` is its SOPInstanceUID. `kind` is None for a file that cannot be scored."""
+
+    study: str
+    source: Source
+    is_held: bool
+    identity: Identity
+    laterality: Laterality | None
+    view: View | None
+    kind: str | None
+
+
+class StoredResult(NamedTuple):
+    number: int
+    study: str
+    edition: str | None
+    tables: Tables
+
+
+class NewResult(NamedTuple):
+    tables: Tables
+    models: dict[str, str]
+    files: dict[str, dict[str, bytes]]
+    edition: str | None
+
+    def repeats(self, earlier: StoredResult) -> bool:
+        return bool(self.edition) and self.edition == earlier.edition
+
+
+@dataclass(frozen=True)
+class Question:
+    """Studies that may be one exam, with all that is needed to score them.
+
+    Attributes:
+        studies: Their ids.
+        images: Their images, expired ones too.
+        results: Each one's last result.
+        risk_factors: The rows that were sent for their patients, by patient id.
+        priors: The files of the patient's other exams.
+        notes: Notes to put on the result.
+    """
+
+    studies: Sequence[str]
+    images: Sequence[StoredImage]
+    results: Sequence[StoredResult]
+    risk_factors: Mapping[str, Sequence[Mapping[str, Any]]]
+    priors: Sequence[Source] = ()
+    notes: Sequence[Note] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What is to become of the studies that make one exam.
+
+    Attributes:
+        studies: Their ids.
+        event: The transition that they take.
+        remark: Why, where that is not plain from the state.
+        result: Their new result.
+        earlier: The result that the new one follows. Without a new one, the result that still holds.
+        groups: For a conflict, the images of each of its sides.
+    """
+
+    studies: Sequence[str]
+    event: Event
+    remark: str = ""
+    result: NewResult | None = None
+    earlier: StoredResult | None = None
+    groups: Sequence[Sequence[StoredImage]] = field(default=())
