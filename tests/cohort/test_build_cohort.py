@@ -212,6 +212,14 @@ def test_an_id_in_wide_digits_does_not_make_a_cancer_free_patient(build):
         build(["12,a,2015-01-01,0"], ["\uff11\uff12,2015-02-01,"], registry_complete_until=date(2020, 1, 1))
 
 
+def test_a_placeholder_for_one_exams_date_affects_only_that_exam(build, table):
+    exams, registry = ["A,a,19000101,1", "A,b,2015-01-01,1"], ["A,,2020-01-01"]
+    rows = build(exams, registry)
+    assert [rows[exam]["risk_reason"] for exam in "ab"] == [Exclusion.NO_DATE, ""]
+    with pytest.raises(MammocastError, match="nothing else names the exam"):
+        build(exams, registry, birads=table("b.csv", "patient_id,exam_date,birads", "A,1900-01-01,1"))
+
+
 def test_an_input_is_never_overwritten(table, tmp_path):
     exams, registry = (
         table("e.csv", EXAMS, "A,a,2015-01-01"),

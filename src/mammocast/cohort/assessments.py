@@ -9,7 +9,7 @@ from mammocast.exams.exam import Identity
 from mammocast.tables.cells import dates, flags
 from mammocast.tables.dialect import Dialect
 from mammocast.tables.errors import column_mapping
-from mammocast.tables.ids import with_ids_as_in
+from mammocast.tables.ids import identifiers, with_ids_as_in
 from mammocast.tables.matching import IDENTITY_COLUMNS, ExamIndex
 from mammocast.tables.source import TableSource
 from mammocast.tables.table import TableError, read_table
@@ -70,7 +70,8 @@ def join_assessments(
             "or patient_id and exam_date."
         )
 
-    named = zip(table.text("patient_id"), dates(table, "exam_date", dialect.date_order), strict=True)
+    days = dates(table, "exam_date", dialect.date_order, allow_placeholders=True)
+    named = zip(identifiers(table, "patient_id"), days, strict=True)
     unlisted = [
         ListedExam(Identity(patient, "", exam_date=day), birads[row], screening[row], recalled=recalled[row])
         for row, (patient, day) in enumerate(named)

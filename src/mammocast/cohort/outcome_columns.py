@@ -51,7 +51,9 @@ def cancer_labels(outcomes: Outcomes) -> Numbers:
     _require_any(table, "cancer", "pathology")
     if "cancer" not in table:
         pathologies = choices(table, "pathology", PATHOLOGIES)
-        return outcomes.own.largest([found and found == Pathology.MALIGNANT for found in pathologies])
+        return outcomes.own.largest(
+            [found == Pathology.MALIGNANT if found else None for found in pathologies]
+        )
     remedy = f"Correct one or, if each row is a breast, give {option('per_breast')}."
     return outcomes.own.numbers("cancer", np.array(flags(table, "cancer"), float), remedy)
 

@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from mammocast.cohort.birads import birads_category
 from mammocast.cohort.design import DESIGN_COLUMNS, RecordedDesign, recorded_design
 from mammocast.cohort.identities import NAMING_COLUMNS, row_identities
 from mammocast.cohort.splits import SPLIT_SPELLINGS, Split, given_splits
+from mammocast.cohort.where import cells_meant
 from mammocast.errors import option
 from mammocast.exams.exam import Identity
 from mammocast.exams.image_table import LATERALITIES
@@ -54,35 +54,13 @@ class JoinRules:
         for name, wanted in self.where.items():
             if column := find_column(table, name):
                 cells = table.text(column)
-                kept = _cells_meant(table, column, str(wanted))
+                kept = cells_meant(table, column, str(wanted))
                 if not (rows := [row for row in rows if cells[row] in kept]):
                     raise TableError(
                         f"{option('where')} {name}={wanted} leaves no row of {table.path}. "
                         f"The column holds: {', '.join(sorted(set(cells)))[:200]}."
                     )
         return rows
-
-
-def _cells_meant(table: Table, column: str, wanted: str) -> set[str]:
-    """The column's cells that equal `wanted`, or else one of the values between its commas.
-
-    Letter case does not matter, 2.0 is 2, and BI-RADS 4 includes 4a.
-    """
-    is_birads = "birads" in column_key(column)
-
-    def plain(text: str) -> str:
-        text = re.sub(r"^(\d+)\.0+$", r"\1", text.strip().casefold())
-        return {"true": "1", "false": "0"}.get(text, text)
-
-    cells = set(table.text(column))
-    if exact := {cell for cell in cells if plain(cell) == plain(wanted) and not is_birads}:
-        return exact
-    values = set(map(plain, wanted.split(",")))
-    return {
-        cell
-        for cell in cells
-        if plain(cell) in values or (is_birads and str(birads_category(cell)) in values)
-    }
 
 
 def find_column(table: Table, name: str) -> str | None:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
 
+from mammocast.cohort.coverage import Coverage
 from mammocast.cohort.exam_list import can_name_subgroup
 from mammocast.cohort.months import months_after
-from mammocast.cohort.rules import FollowUpMeaning, require_choice
 from mammocast.cohort.splits import Split, splits_in
-from mammocast.errors import MammocastError, option
+from mammocast.errors import option
 from mammocast.exams.image_table import LATERALITIES
 from mammocast.tables.cells import choices, dates, flags, is_missing, numbers, with_decimal_points
 from mammocast.tables.dialect import Dialect
@@ -71,27 +71,6 @@ class Record:
 
     def next_diagnosis(self, day: date) -> Diagnosis | None:
         return next((diagnosis for diagnosis in self.diagnoses if diagnosis.day >= day), None)
-
-
-@dataclass(frozen=True)
-class Coverage:
-    """What the user says of a registry: up to which day it lists every cancer, and what follow-up means."""
-
-    complete_until: date | None = None
-    followup_means: FollowUpMeaning | None = None
-
-    def __post_init__(self) -> None:
-        if self.followup_means is not None:
-            require_choice("followup_means", self.followup_means, FollowUpMeaning)
-        if self.followup_means == FollowUpMeaning.LAST_VISIT and not self.complete_until:
-            raise MammocastError(
-                "If last_followup_date is only the last visit, follow-up ends when the registry does. Give "
-                f"the day up to which it lists every cancer as {option('registry_complete_until')}."
-            )
-
-    def followed_until(self, last_followup_date: date | None) -> date | None:
-        own = None if self.followup_means == FollowUpMeaning.LAST_VISIT else last_followup_date
-        return min(filter(None, (own, self.complete_until)), default=None)
 
 
 @dataclass(frozen=True)

@@ -136,7 +136,7 @@ class RiskFactorTable:
             },
             **{name: choices(self.table, name, options) for name, options in _CHOICES.items()},
             **{name: flags(self.table, name) for name in _FLAGS},
-            "birth_date": dates(self.table, "birth_date", dialect.date_order),
+            "birth_date": dates(self.table, "birth_date", dialect.date_order, allow_placeholders=True),
         }
 
     def for_exam(self, exam: Identity) -> RiskFactors | None:

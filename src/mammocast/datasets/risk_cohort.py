@@ -58,7 +58,9 @@ def read_risk_cohort(
             if not factor_table and (path := table.beside(RISK_FACTORS)):
                 factor_table = RiskFactorTable(path, dialect)
         assert follow_up
-        for source in filter(None, (table, follow_up.outcomes.table, factor_table and factor_table.table)):
+        for source in filter(
+            None, (table, follow_up.outcomes.table, factor_table.table if factor_table else None)
+        ):
             stated += splits_in(source, identities, dialect.date_order)
 
         factors = [factor_table.for_exam(exam) if factor_table else None for exam in identities]

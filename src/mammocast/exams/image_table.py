@@ -64,7 +64,10 @@ def read_image_table(
     sides = choices(table, "laterality", LATERALITIES)
     kinds = choices(table, "kind", {kind.value: kind for kind in Kind})
     views = table.parse("view", parse_view)
-    days, births = (dates(table, name, dialect.date_order) for name in ("exam_date", "birth_date"))
+    days, births = (
+        dates(table, name, dialect.date_order, allow_placeholders=True)
+        for name in ("exam_date", "birth_date")
+    )
     spacings = numbers(table, "pixel_spacing_mm", low=0.005, high=2, unit="mm")
     devices, accessions = table.text("device"), identifiers(table, "accession_number")
 

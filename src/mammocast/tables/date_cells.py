@@ -27,12 +27,20 @@ _ENOUGH_TO_SHOW_A_SWAP = 3
 
 
 def dates(
-    table: Table, column: str, order: DateOrder | None = None, *, required: bool = False
+    table: Table,
+    column: str,
+    order: DateOrder | None = None,
+    *,
+    required: bool = False,
+    allow_placeholders: bool = False,
 ) -> list[date | None]:
     """Read a column of dates.
 
     Where day and month could be either way round, `order` decides. Without it, other dates of the column do,
     or else those of the table that are punctuated alike.
+
+    A placeholder such as 1900-01-01 is an error, since as a date of diagnosis it may or may not mean a
+    cancer. With `allow_placeholders` it is a missing date.
     """
     cells = set(table.text(column))
     if year_last := list(_year_last(cells)):
@@ -54,6 +62,8 @@ def dates(
                 raise ValueError("a day number, which programs count differently; write it as 2024-01-31")
             return _SPREADSHEET_DAY_ZERO + timedelta(days=int(match[1]))
         if not _FIRST_DAY <= (day := _date(_TIME_OF_DAY.sub("", cell), order)) <= _LAST_DAY:
+            if allow_placeholders:
+                return None
             raise ValueError("this looks like a placeholder; leave the cell empty if there is no date")
         return day
 

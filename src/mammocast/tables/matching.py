@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable
 
-from mammocast.tables.cells import dates
+from mammocast.tables.cells import dates, is_missing
 from mammocast.tables.dialect import DateOrder
 from mammocast.tables.errors import column_mapping
 from mammocast.tables.ids import ExamIds, identifiers, study_uids
@@ -28,6 +28,7 @@ class ExamIndex:
                 f"accession_number, or map one with {column_mapping('patient_id')}."
             )
         self._rows: dict[Hashable, list[int]] = defaultdict(list)
+        written_days = table.text("exam_date")
         self._exam_ids, self._accessions = (
             identifiers(table, "exam_id"),
             identifiers(table, "accession_number"),
@@ -36,7 +37,7 @@ class ExamIndex:
             identifiers(table, "patient_id"),
             self._exam_ids,
             self._accessions,
-            dates(table, "exam_date", date_order),
+            dates(table, "exam_date", date_order, allow_placeholders=True),
             study_uids(table),
             strict=True,
         )
@@ -47,6 +48,11 @@ class ExamIndex:
                 if value
             ]
             keys += [("exam", patient, uid) for uid in uids if uid != exam]
+            # A row whose date is a placeholder is meant for one exam, and must not speak for all of hers.
+            if not keys and patient and written_days[index] and not is_missing(written_days[index]):
+                raise table.error(
+                    index, "its exam_date is a placeholder, and nothing else names the exam. Correct it."
+                )
             if not keys and not patient:
                 raise table.error(index, "it names no patient or exam. Fill one in, or remove the row.")
             for key in keys or [("patient", patient)]:

@@ -14,10 +14,11 @@ from mammocast.cohort.cohort_files import (
     write_outcomes,
     write_training_images,
 )
+from mammocast.cohort.coverage import Coverage
 from mammocast.cohort.exam_list import ExamList, ListedExam, list_of_exams, read_exam_list
 from mammocast.cohort.flow_chart import flow_chart
 from mammocast.cohort.labelling import label_cohort
-from mammocast.cohort.registry import Coverage, read_registry
+from mammocast.cohort.registry import read_registry
 from mammocast.cohort.rules import CohortRules, FollowUpMeaning
 from mammocast.errors import MammocastError, option
 from mammocast.exams.archive import inspect

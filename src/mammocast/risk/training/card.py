@@ -95,7 +95,7 @@ def _limitations(outcome: Outcome) -> Iterator[Note]:
         int(examples.labels.cancer_within(1)[examples.dev].sum()),
         is_risk=True,
         has_whole_years=has_whole_years(
-            np.array([examples.exams[row].years_to_cancer for row in examples.dev])
+            np.array([examples.exams[row].years_to_cancer for row in examples.dev.tolist()])
         ),
         others=["The calibration's patients also chose the checkpoints, so their figures are no test."],
     )
