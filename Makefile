@@ -22,20 +22,21 @@ test: install
 	$(BIN)/lint-imports
 	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-# DATA holds the public sets, as docs/models.md describes.
+# DATA holds the public sets, as docs/models.md describes. `make starter` resumes if it is stopped.
 DATA ?= ../shared/data
-SETS := $(DATA)/cbis-ddsm-mass $(DATA)/mini-mias $(DATA)/bcs-dbt-slices
-NORMAL := build/tables/bcs-dbt-normal
-TRAIN := $(BIN)/torchrun --standalone --nproc-per-node 2 -m mammocast train detector $(SETS)
+SETS := cbis-ddsm-mass mini-mias dmid cdd-cesm bcs-dbt-slices bcs-dbt-normal
+# Keep freed memory, and the kernels that were compiled for each picture size, from one step to the next.
+REUSE := MALLOC_MMAP_THRESHOLD_=4000000000 MALLOC_TRIM_THRESHOLD_=4000000000 ONEDNN_PRIMITIVE_CACHE_CAPACITY=60000
 
-starter: install
+starter: build/starter
+
+build/tables/written: recipes/starter_tables.py | install
 	$(BIN)/python recipes/starter_tables.py $(DATA) build/tables
-	test -d build/first || $(TRAIN) build/tables/unlabelled/cdd-cesm $(NORMAL) --settings recipes/starter.toml -o build/first
-	test -d build/second || $(TRAIN) build/tables/largest/cdd-cesm $(NORMAL) --seed 1 -o build/second
-	test -d build/tuned || $(TRAIN) build/tables/skinless/cdd-cesm $(NORMAL) --seed 3 --init build/second \
-		--settings recipes/starter_tuning.toml -o build/tuned
-	$(BIN)/python recipes/join_detectors.py build/first build/tuned --cohorts $(SETS) build/tables/unlabelled/cdd-cesm \
-		--settings recipes/starter.toml -o build/starter
+	touch $@
+
+build/starter: | build/tables/written
+	$(REUSE) $(BIN)/python -m mammocast train detector $(addprefix build/tables/,$(SETS)) \
+		--settings recipes/starter.toml -o $@
 
 bench: install
 	$(BIN)/python -m pip install --quiet --editable ".[bench]"

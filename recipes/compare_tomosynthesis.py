@@ -35,7 +35,12 @@ def exam_scores(detector: RetinaNetDetector, exam: Exam) -> list[float]:
         crop = Crop.around_breast(mammogram, detector.preprocessing)
         slices = list(scored_slices(ensemble.members(Role.MSP_MAKER)[0], crop, detector.engine, 0))
         projection = project(Projection.of_centre(crop), slices, ensemble.assembly.msp_threshold)
-        found = find_boxes(ensemble.members(Role.THREE_D), projection.picture, detector.engine)
+        found = find_boxes(
+            ensemble.members(Role.THREE_D),
+            projection.picture,
+            detector.engine,
+            coarse_scale=detector.preprocessing.coarse_scale,
+        )
         projected.append(ImageResult(image, raw_score=found.scores[0].item()))
         maxima.append(ImageResult(image, raw_score=max(boxes.scores[0].item() for _, _, boxes in slices)))
     ways = projected, maxima, synthetic, projected + synthetic

@@ -7,7 +7,7 @@ from mammocast.detection.network import RetinaNet, box_centres, mirrored_anchors
 from mammocast.detection.preprocessing import as_batch
 from mammocast.detection.search import Boxes, find_boxes
 from mammocast.detection.settings import Architecture
-from mammocast.detection.training.validation import Judged, msp_threshold
+from mammocast.detection.training.validation import ScoredImage, msp_threshold
 from mammocast.exams.results import Box
 from tests.support.engines import PLAIN
 
@@ -44,7 +44,7 @@ def test_the_threshold_keeps_99_percent_of_cancers():
         is_malignant = True
 
     scores = np.linspace(0.001, 1, 250)
-    threshold = msp_threshold([Judged(Source, score, None) for score in scores])
+    threshold = msp_threshold([ScoredImage(Source, (score,), None) for score in scores])
     assert (scores >= threshold).mean() >= 0.99 > (scores > threshold).mean()
 
 

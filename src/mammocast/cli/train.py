@@ -21,19 +21,21 @@ app = typer.Typer(help="Train a model on your own cohorts.", no_args_is_help=Tru
 
 OutOption = Annotated[Path, typer.Option("--out", "-o", help="The new model folder.")]
 SettingsOption = Annotated[Path | None, typer.Option(help="A TOML file of changes to the preset.")]
-SeedOption = Annotated[int, typer.Option(min=0)]
+SeedOption = Annotated[int, typer.Option(min=0, help="The seed of the starting weights and of the batches.")]
 
 
 @app.command()
 def detector(
     cohorts: Annotated[list[Path], typer.Argument(help="Image tables, each with its boxes.csv beside it.")],
     out: OutOption,
-    preset: Annotated[str, typer.Option(help="starter (two CPU cores) or paper (a GPU).")] = "starter",
+    preset: Annotated[
+        str, typer.Option(help="The settings to start from: starter (for a CPU) or paper (for a GPU).")
+    ] = "starter",
     init: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Fine-tune this detector. Boxes are then optional.")
     ] = None,
     stages: Annotated[
-        str | None, typer.Option(metavar="NAMES", help="Train only these now, such as boxes,weak_2d.")
+        str | None, typer.Option(metavar="NAMES", help="Train only these stages now, such as boxes,weak_2d.")
     ] = None,
     settings: SettingsOption = None,
     seed: SeedOption = 0,
@@ -77,21 +79,36 @@ def risk(
     outcomes: Annotated[
         Path | None,
         typer.Option(
-            metavar="TABLE", help="Default: outcomes.csv beside the image table, or its own columns."
+            metavar="TABLE",
+            help="The outcome table. The default is outcomes.csv beside the image table, or that table's "
+            "own columns.",
         ),
     ] = None,
     risk_factors: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="Default: risk_factors.csv beside the image table.")
+        Path | None,
+        typer.Option(
+            metavar="TABLE",
+            help="The risk-factor table. The default is risk_factors.csv beside the image table.",
+        ),
     ] = None,
-    preset: Annotated[str, typer.Option(help="small (two CPU cores) or paper (a GPU).")] = "small",
+    preset: Annotated[
+        str, typer.Option(help="The settings to start from: small (for a CPU) or paper (for a GPU).")
+    ] = "small",
     init: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Fine-tune this model's aggregator.")
     ] = None,
-    end_to_end: Annotated[bool, typer.Option("--end-to-end", help="With --init: its encoder too.")] = False,
-    method: Annotated[str | None, typer.Option(help="mirai (the default), image-only or hybrid.")] = None,
+    end_to_end: Annotated[
+        bool, typer.Option("--end-to-end", help="With --init, fine-tune the image encoder too.")
+    ] = False,
+    method: Annotated[
+        str | None, typer.Option(help="The kind of model: mirai (the default), image-only or hybrid.")
+    ] = None,
     without: Annotated[
         str | None,
-        typer.Option(metavar="PARTS", help="Any of adversary,risk-factors,transformer,additive-hazard."),
+        typer.Option(
+            metavar="PARTS",
+            help="Leave out parts of Mirai: any of adversary,risk-factors,transformer,additive-hazard.",
+        ),
     ] = None,
     priors: Annotated[
         int | None, typer.Option(min=0, max=9, help="Attend to up to this many earlier exams.")
@@ -99,11 +116,15 @@ def risk(
     kinds: Annotated[
         str | None,
         typer.Option(
-            help="The images to learn from, such as synthetic or tomosynthesis. Default: 2D but film."
+            help="The kinds of image to learn from, such as synthetic or tomosynthesis. The default is "
+            "every 2D kind but film."
         ),
     ] = None,
     detector: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="Projects tomosynthesis volumes. Default: starter.")
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="The detector that projects tomosynthesis volumes. The default is starter."
+        ),
     ] = None,
     work: Annotated[
         Path | None, typer.Option(help="A folder for caches and checkpoints, which several runs may share.")
@@ -150,5 +171,5 @@ def risk(
 
 
 def _is_first_process() -> bool:
-    """Under torchrun, it speaks for all."""
+    """Under torchrun, only the first process prints the result."""
     return os.environ.get("RANK", "0") == "0"

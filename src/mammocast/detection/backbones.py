@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from mammocast.nn.resnet import Depth, ResNet
 
-BackboneName = Literal["resnet18", "resnet34", "resnet50", "efficientnet_b0"]
+BackboneName = Literal["resnet18", "resnet34", "resnet50", "efficientnet_b0", "efficientnetv2_b0"]
 _RESNETS: dict[str, Depth] = {"resnet18": 18, "resnet34": 34, "resnet50": 50}
 
 
@@ -14,10 +14,11 @@ class TimmBackbone(nn.Module):
     def __init__(self, name: str, *, pretrained: bool = False) -> None:
         import timm
 
+        from mammocast.detection.efficientnet import efficientnet_v2
+
         super().__init__()
-        self.body = timm.create_model(
-            name, pretrained, features_only=True, in_chans=1, out_indices=(-4, -3, -2, -1)
-        )
+        create = efficientnet_v2 if "efficientnetv2" in name else timm.create_model
+        self.body = create(name, pretrained, features_only=True, in_chans=1, out_indices=(-4, -3, -2, -1))
         self.widths: list[int] = self.body.feature_info.channels()  # type: ignore[union-attr, operator]
 
     def imagenet_weights(self, timm_name: str) -> dict[str, Tensor]:

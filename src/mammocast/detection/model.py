@@ -56,6 +56,7 @@ class RetinaNetDetector(Detector):
             self.ensemble.members(role_for(mammogram.image)),
             seen.picture,
             self.engine,
+            coarse_scale=self.preprocessing.coarse_scale,
             is_wanted=lambda scores: torch.from_numpy(self.are_marked(scores.numpy())),
         )
         return [

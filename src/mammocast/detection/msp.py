@@ -44,7 +44,8 @@ class Projection(NamedTuple):
         sources = crop.enlarged(self.frames, outside=centre.number)
         stored, wanted = centre.stored.copy(), np.unique(self.frames)
         upright = mammogram.orientation.upright
-        for frame in read_frames(mammogram.image, lambda number, _depth: number in wanted):
+        frames = read_frames(mammogram.image, lambda number, _depth: number in wanted)
+        for frame in map(mammogram.mended, frames):
             np.copyto(upright(stored), upright(frame.stored), where=sources == frame.number)
         return replace(centre, stored=stored)
 

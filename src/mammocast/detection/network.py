@@ -12,6 +12,8 @@ from mammocast.detection.backbones import new_backbone
 from mammocast.detection.settings import Architecture
 
 BENIGN, MALIGNANT = 0, 1
+# In a factorised network, the first output is for a lesion of either kind.
+LESION = 0
 BOX_CODER = BoxCoder(weights=(5.0, 5.0, 5.0, 5.0))
 
 _STRIDES = (8, 16, 32, 64, 128)
@@ -27,6 +29,29 @@ class AnchorOutputs(NamedTuple):
     logits: Tensor  # picture, anchor, class
     offsets: Tensor  # picture, anchor, 4
     anchors: Tensor  # anchor, (x0, y0, x1, y1)
+    is_factorised: bool = False
+
+
+def score_logits(logits: Tensor, is_factorised: bool) -> Tensor:
+    """The logit of each anchor's malignancy score, from its two outputs on the last axis."""
+    if not is_factorised:
+        return logits[..., MALIGNANT]
+    # With odds of 1 to a and 1 to b, the product of the probabilities has odds of 1 to a + b + ab.
+    return -torch.cat([-logits, -logits.sum(dim=-1, keepdim=True)], dim=-1).logsumexp(dim=-1)
+
+
+class _CoarsestLevels(LastLevelP6P7):
+    """The two levels above the backbone's, which stay in float32 under mixed precision.
+
+    In bfloat16, oneDNN gives random weight gradients for a strided convolution of a map one cell wide.
+    """
+
+    def forward(self, p: list[Tensor], c: list[Tensor], names: list[str]) -> tuple[list[Tensor], list[str]]:
+        if torch.is_autocast_enabled("cpu"):
+            with torch.autocast("cpu", enabled=False):
+                return self.forward([*p[:-1], p[-1].float()], c, names)
+        levels: tuple[list[Tensor], list[str]] = super().forward(p, c, names)
+        return levels
 
 
 class RetinaNet(nn.Module):
@@ -34,9 +59,10 @@ class RetinaNet(nn.Module):
         super().__init__()
         channels = architecture.pyramid_channels
         self.smallest_anchor_pixels = architecture.smallest_anchor_pixels
+        self.is_factorised = architecture.factorised
         self.backbone = new_backbone(architecture.backbone)
         self.pyramid = FeaturePyramidNetwork(
-            self.backbone.widths[1:], channels, LastLevelP6P7(channels, channels)
+            self.backbone.widths[1:], channels, _CoarsestLevels(channels, channels)
         )
         self.head = RetinaNetHead(channels, ANCHORS_A_CELL, num_classes=2)
         # torchvision's fixed spread suits 256 channels; in a narrower head the signal would die out.
@@ -45,12 +71,15 @@ class RetinaNet(nn.Module):
             for layer in part.conv.modules():
                 if isinstance(layer, nn.Conv2d):
                     nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+        if self.is_factorised:  # lesions are rare, but half of them are malignant
+            nn.init.zeros_(self.head.classification_head.cls_logits.bias[MALIGNANT::2])
 
     def forward(self, pictures: Tensor) -> AnchorOutputs:
         levels = self.levels(self.backbone(pictures)[1:])
         outputs = self.head(levels)
         anchors = self.anchors([maps.shape[2:] for maps in levels], pictures.device)
-        return AnchorOutputs(outputs["cls_logits"].float(), outputs["bbox_regression"].float(), anchors)
+        logits, offsets = outputs["cls_logits"].float(), outputs["bbox_regression"].float()
+        return AnchorOutputs(logits, offsets, anchors, self.is_factorised)
 
     def levels(self, stages: list[Tensor]) -> list[Tensor]:
         """From the backbone's last three stages."""
@@ -74,6 +103,14 @@ def mirrored_anchors(rows: int, columns: int) -> Tensor:
         shape = torch.Size((-(-rows // stride), -(-columns // stride), ANCHORS_A_CELL))
         order.append(sum(map(len, order)) + torch.arange(shape.numel()).reshape(shape).flip(1).ravel())
     return torch.cat(order)
+
+
+def finest_anchor_count(rows: int, columns: int) -> int:
+    """How many anchors the finest level has. They come first, and a picture's coarse copy leaves them out.
+
+    A lesion that small in the copy has lost its margin, so only the picture itself can judge it.
+    """
+    return -(-rows // _STRIDES[0]) * -(-columns // _STRIDES[0]) * ANCHORS_A_CELL
 
 
 def box_centres(boxes: Tensor) -> Tensor:

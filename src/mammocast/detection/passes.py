@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from mammocast.detection.network import ANCHORS_A_CELL, BOX_CODER, MALIGNANT, RetinaNet
+from mammocast.detection.network import ANCHORS_A_CELL, BOX_CODER, RetinaNet, score_logits
 from mammocast.exams.errors import UnusableImageError
 from mammocast.models.codes import RefusalCode
 from mammocast.nn.inference.engine import Engine, Maps, dense
@@ -20,7 +20,7 @@ class Pass:
         stages = network.backbone(compact(batch) if isinstance(network.backbone, ResNet) else batch)
         self._network, self._levels = network, network.levels([*map(compact, stages[1:])])
         logits = torch.cat([_by_anchor(head.cls_logits(head.conv(maps))) for maps in self._levels], dim=1)
-        self.scores = _finite(logits)[..., MALIGNANT].sigmoid()
+        self.scores = score_logits(_finite(logits), network.is_factorised).sigmoid()
 
     @torch.inference_mode()
     def boxes(self, anchors: Tensor) -> Tensor:

@@ -14,6 +14,8 @@ from mammocast.exams.results import Box
 
 # A strip that is far wider than high would otherwise be enlarged without bound.
 _MAX_WIDTH_TO_HEIGHT = 2
+# The densest tissue is 1, so this leaves room for calcifications and clips.
+MAX_BRIGHTNESS = 1.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +43,7 @@ class Crop:
     def apply(self, picture: Brightness) -> Brightness:
         """Air, labels and borders become 0, and the breast's densest tissue about 1."""
         air, dense = self.mammogram.breast.air_brightness, self.mammogram.breast.dense_brightness
-        return np.clip((self.resample(picture) - air) / (dense - air), 0, 1.25) * self.mask
+        return np.clip((self.resample(picture) - air) / (dense - air), 0, MAX_BRIGHTNESS) * self.mask
 
     def resample(self, picture: Brightness) -> Brightness:
         rows, columns = self.mask.shape
@@ -72,6 +74,13 @@ class Crop:
     @property
     def _offset(self) -> NDArray[np.float64]:
         return np.array([self.left, self.top] * 2, np.float64)
+
+
+def reduced(picture: Brightness, scale: float) -> tuple[Brightness, Tensor]:
+    """The coarse copy of a picture, and the factors that take a box in it back to the picture."""
+    rows, columns = (max(round(length * scale), 1) for length in picture.shape)
+    factors = torch.tensor([picture.shape[1] / columns, picture.shape[0] / rows] * 2)
+    return resized(picture, rows, columns), factors
 
 
 def as_batch(pictures: list[Brightness]) -> Tensor:

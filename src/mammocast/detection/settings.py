@@ -21,6 +21,9 @@ class Architecture(Settings):
     pyramid_channels: PositiveInt
     head_layers: int = Field(ge=1, le=4)
     smallest_anchor_pixels: PositiveInt
+    # An anchor's two outputs say whether it holds a lesion, and whether that lesion is malignant. Its score
+    # is their product. Otherwise they are the paper's: a benign class and a malignant one.
+    factorised: bool = False
 
 
 class Assembly(Settings):
@@ -38,6 +41,13 @@ class Assembly(Settings):
 
 
 class Preprocessing(Settings):
-    """The whole image is resized to this height, and then cropped to the breast."""
+    """How an image becomes the networks' input.
+
+    Attributes:
+        height_pixels: The whole image is resized to this height, and then cropped to the breast.
+        coarse_scale: If given, the networks also search a copy reduced by this factor, in which a very
+            large tumour has the size of an ordinary mass.
+    """
 
     height_pixels: PositiveInt
+    coarse_scale: float | None = Field(default=None, ge=0.1, lt=1)

@@ -1,41 +1,38 @@
 """From users' image and box tables to a detector's model folder."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from mammocast.cohort.splits import Split
-from mammocast.datasets.codes import TrainingCode
-from mammocast.datasets.labelled import LabelledImage, read_labelled_images, with_patient_splits
-from mammocast.detection.ensemble import Ensemble
-from mammocast.detection.model import RetinaNetDetector
-from mammocast.detection.settings import Assembly, Role
-from mammocast.detection.training import validation
-from mammocast.detection.training.card import unvalidated_card
+from mammocast.detection.training.cohort import read_training_cohort
+from mammocast.detection.training.conclusion import conclude, write_stage_figures
 from mammocast.detection.training.method import Training
-from mammocast.detection.training.presets import PRESETS, STAGES, Preset
-from mammocast.errors import MammocastError
-from mammocast.exams.exam import Skipped, commonest_reasons
-from mammocast.files import locked, require_new_folder, write_csv
-from mammocast.models.card import SUSPICIOUS, Figure, ModelCard
-from mammocast.models.folder import folder_for, parse_settings, read_card, save_model, work_folder
-from mammocast.models.provenance import CardText
+from mammocast.detection.training.presets import STAGES
+from mammocast.detection.training.setup import Parent, read_settings
+from mammocast.errors import option
+from mammocast.exams.exam import Skipped
+from mammocast.files import locked, require_new_folder
+from mammocast.models.card import ModelCard
+from mammocast.models.folder import save_model, work_folder
 from mammocast.name_lists import chosen_names
 from mammocast.nn.inference.devices import choose_device
-from mammocast.nn.inference.engine import Engine
-from mammocast.nn.training.settings_file import changed, preset_named, read_changes
 from mammocast.nn.training.workers import Workers
-from mammocast.nn.weights import serialised
-from mammocast.notes import Note
 from mammocast.progress import Progress, silent
 from mammocast.reports.tables import write_skipped
 from mammocast.tables.dialect import PLAIN, Dialect
+from mammocast.tables.source import TableSource
 
 
 @dataclass(frozen=True)
 class TrainingResult:
-    """`card` is None, and no model is written, while stages remain."""
+    """What a call of `train_detector` came to.
+
+    Attributes:
+        card: The new model's card. It is None, and no model is written, while stages remain.
+        remaining_stages: The stages that have yet to run.
+        skipped: The images that were left out, each with its reason.
+    """
 
     card: ModelCard | None
     remaining_stages: tuple[str, ...]
@@ -43,7 +40,7 @@ class TrainingResult:
 
 
 def train_detector(
-    cohorts: str | Path | Sequence[str | Path],
+    cohorts: TableSource | Iterable[TableSource],
     out: str | Path,
     *,
     preset: str = "starter",
@@ -55,80 +52,45 @@ def train_detector(
     dialect: Dialect = PLAIN,
     progress: Progress = silent,
 ) -> TrainingResult:
-    """Train, validate on held-out patients, and write `out`. The same call again resumes.
+    """Train a detector, validate it on held-out patients, and write it. The same call again resumes.
 
-    `init` is a detector to fine-tune. `stages` trains only those; earlier ones must have run before.
+    Args:
+        cohorts: Image tables as files or data frames, or folders that hold an `images.csv`. A file may have
+            a `boxes.csv` beside it.
+        out: The new model folder. Checkpoints go into a folder beside it, whose name ends in `.training`.
+        preset: "starter", which suits a CPU, or "paper", which needs a GPU.
+        settings: A TOML file of changes to the preset.
+        init: The name or folder of a detector to fine-tune. Boxes are then optional.
+        stages: Train only these stages now. The earlier ones must have run before.
+        seed: The seed of the first network's weights and batches.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        dialect: Your tables' column names and order of dates.
+        progress: A function that wraps each long loop, to show its progress.
+
+    Returns:
+        The model's card, or the stages that remain, and the images that were left out.
+
+    Example:
+        ```python
+        result = mammocast.train_detector("cohort/images.csv", "my-detector", init="starter")
+        for figure in result.card.accuracy:
+            print(figure.metric, figure.summary)
+        ```
     """
-    out, only = Path(out), chosen_names(stages, STAGES, "--stages")
+    out, only = Path(out), chosen_names(stages, STAGES, option("stages"))
     require_new_folder(out)
-    parent_folder = None if init is None else folder_for("detection", init)
-    parent = read_card(parent_folder) if parent_folder else None
-    recipe, card_text = _read_settings(preset, settings, parent)
-    start = (
-        (Ensemble.load(parent_folder, parent), parent.weights_sha256) if parent_folder and parent else None
-    )
-    paths = [Path(cohorts)] if isinstance(cohorts, str | Path) else [*map(Path, cohorts)]
-    images, skipped = read_labelled_images(paths, dialect)
-    images = [one for one in with_patient_splits(images, recipe.dev_fraction) if one.split != Split.TEST]
-    unlabelled = Note(TrainingCode.NO_LABEL, "it has no pathology")
-    skipped += [Skipped.from_image(one.image, unlabelled) for one in images if not one.pathology]
-    images = [one for one in images if one.pathology]
-    dev = [one for one in images if one.split == Split.DEV]
-    _require_both_classes(dev, skipped)
+    parent = None if init is None else Parent.load(init)
+    recipe, card_text = read_settings(preset, settings, parent)
+    cohort = read_training_cohort(cohorts, recipe, dialect)
 
     workers, work = Workers(choose_device(device), progress, recipe.precision), work_folder(out)
     with locked(work) if workers.is_first else nullcontext():
         workers.fabric.barrier()
-        outcome = Training(recipe, work, workers, seed, only, start).run(images)
-        skipped += outcome.skipped
-        card = None
-        if ensemble := outcome.ensemble:
-            if recipe.store_half_precision:
-                ensemble.half()
-            weights = serialised(ensemble.state_dict())
-            card = unvalidated_card(out.resolve().name, recipe, card_text, seed, outcome, parent)
-            detector = RetinaNetDetector(card, ensemble.float(), Engine(workers.device))
-            scored = workers.map(lambda image: validation.judge_image(detector, image), dev, "validating")
-            skipped += [one for one in scored if isinstance(one, Skipped)]
-            judged = [one for one in scored if isinstance(one, validation.Judged)]
-            _require_both_classes([one.source for one in judged], skipped)
-            measured = {
-                "operating_points": {SUSPICIOUS: validation.operating_point(judged)},
-                "accuracy": tuple(validation.accuracy(judged)),
-            }
-            card = card.model_copy(update=measured)
-            outcome.by_stage += [("ensemble", seed, figure) for figure in card.accuracy]
-        skipped = list(dict.fromkeys(skipped))
+        outcome = Training(recipe, work, workers, seed, only, parent).run(cohort)
+        model = conclude(out.resolve().name, recipe, card_text, seed, outcome, cohort, parent, workers)
+        skipped, card = tuple(dict.fromkeys([*cohort.skipped, *outcome.skipped])), None
         if workers.is_first:
             write_skipped(work, skipped)
-            rows = ((stage, member, *one.model_dump().values()) for stage, member, one in outcome.by_stage)
-            write_csv(work / "stages.csv", ("stage", "seed", *Figure.model_fields), rows)
-            card = card and save_model(out, card, weights)
-        return TrainingResult(workers.fabric.broadcast(card), outcome.remaining, tuple(skipped))
-
-
-def _read_settings(
-    preset: str, settings: str | Path | None, parent: ModelCard | None
-) -> tuple[Preset, CardText]:
-    base, path = preset_named(preset, PRESETS), Path(settings or preset)
-    changes, card_text = read_changes(settings)
-    if parent:
-        if "architecture" in changes:
-            raise MammocastError(f"{path} changes the architecture, which --init fixes. Remove one of them.")
-        assembly = parse_settings(Assembly, parent.architecture, Path(parent.name))
-        inherited = {
-            "architecture": assembly.network.model_dump(),
-            "preprocessing": parent.preprocessing,
-            "ensemble_size": len(assembly.roles[Role.TWO_D]),
-        }
-        changes = inherited | changes
-    return changed(base, changes, path), card_text
-
-
-def _require_both_classes(dev: Sequence[LabelledImage], skipped: Sequence[Skipped]) -> None:
-    cancer_patients = {image.image.identity.patient_id for image in dev if image.is_malignant}
-    if not cancer_patients or all(image.image.identity.patient_id in cancer_patients for image in dev):
-        raise MammocastError(
-            "Validation needs patients with and without cancer. Add patients, or give some of each "
-            f"the split_group dev.{commonest_reasons(skipped)}"
-        )
+            write_stage_figures(work, outcome)
+            card = save_model(out, *model) if model else None
+        return TrainingResult(workers.fabric.broadcast(card), outcome.remaining, skipped)

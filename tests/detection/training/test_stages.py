@@ -6,17 +6,23 @@ import PIL.Image
 import pytest
 import torch
 
+from mammocast import MammocastError
 from mammocast.cohort.pathology import Pathology
+from mammocast.datasets.boxes import LesionType
 from mammocast.datasets.labelled import read_labelled_images
-from mammocast.detection.network import MALIGNANT, RetinaNet
+from mammocast.detection.network import BENIGN, MALIGNANT, AnchorOutputs, RetinaNet, score_logits
+from mammocast.detection.preprocessing import as_batch, reduced
 from mammocast.detection.search import find_boxes
 from mammocast.detection.settings import Architecture, Preprocessing
 from mammocast.detection.training.augmentation import Warp, point_in_lesion
+from mammocast.detection.training.blending import blend
+from mammocast.detection.training.box_losses import IGNORED, BoxLoss, best_box_loss, box_losses, match_anchors
 from mammocast.detection.training.examples import Example, cached_examples, outline
 from mammocast.detection.training.presets import PRESETS, Sampling
 from mammocast.detection.training.sampling import BalancedSampler
-from mammocast.detection.training.stage_boxes import IGNORED, BoxedPictures, BoxLoss, match_anchors
-from mammocast.detection.training.stage_patches import Patches
+from mammocast.detection.training.scenes import Scenes
+from mammocast.detection.training.stage_boxes import BoxedPictures
+from mammocast.detection.training.stage_patches import Patches, fills_a_patch
 from mammocast.detection.training.stage_weak import (
     WeakExample,
     WeakLoss,
@@ -95,7 +101,8 @@ def test_a_data_set_of_cancers_alone_teaches_where_but_not_whether(examples):
     only_cancers = [relabelled(one, dataset="cancers") for one in examples if one.is_malignant]
     assert weakly_labelled([*examples, *only_cancers], PAPER.weak_2d) == examples
     assert weakly_labelled(only_cancers, STARTER.weak_2d) == []
-    (drawn,) = WeakPictures(only_cancers, STARTER.weak_2d, Sampling()).draw_batch(np.random.default_rng(0), 1)
+    schedule = STARTER.weak_2d.model_copy(update={"boxes_of_cancer_sets": False})
+    (drawn,) = WeakPictures(only_cancers, schedule, Sampling()).draw_batch(np.random.default_rng(0), 1)
     assert (drawn.is_malignant, drawn.boxes) == (None, None)
     seen = drawn.picture[0, 0, : len(drawn.cancer_area), : drawn.cancer_area.shape[1]]
     assert seen[drawn.cancer_area].mean() > seen[seen > -2].mean() + 0.5
@@ -140,7 +147,7 @@ def test_the_paper_preset_quarters_its_weak_rate():
 def test_a_warped_box_holds_the_warped_lesion(seed):
     y, x = np.indices((100, 120)) + 0.5
     picture = (np.hypot((x - 70) / 20, (y - 40) / 8) < 1).astype(np.float32)
-    warp = Warp.random(np.random.default_rng(seed), (65, 45), (90, 80), 0.2, turn=True)
+    warp = Warp.turned(np.random.default_rng(seed), (65, 45), 90, zoom=0.2, stretch=0.1)
     ys, xs = np.nonzero(warp.picture(picture) > 0.5)
     assert warp.box(Box(50, 32, 90, 48)) == pytest.approx(
         (xs.min(), ys.min(), xs.max() + 1, ys.max() + 1), abs=1.2
@@ -163,8 +170,109 @@ def test_classes_are_balanced_within_each_data_set(images, tmp_path):
         for _ in range(count)
     ]
     sampler = BalancedSampler(
-        examples, lambda one: [(one.is_malignant, (one.source.dataset, one.source.pathology))], 1
+        examples, lambda one: [(one.is_malignant, (one.source.dataset, one.source.pathology))], Sampling()
     )
     rng = np.random.default_rng(0)
     drawn = Counter(sampler.draw(rng) for _ in range(4000))
     assert [drawn[group] / 4000 for group in counts] == pytest.approx([3 / 8, 3 / 8, 1 / 8, 1 / 8], abs=0.02)
+
+
+def test_mixed_precision_leaves_the_target_boxes_exact():
+    class Spy(torch.nn.Linear):
+        def forward(self, batch):
+            seen.extend([batch[1][0], super().forward(batch[0])])
+            return {}
+
+    seen, box = [], torch.tensor([[10, 1036.5, 17, 1043.5]])
+    Workers(torch.device("cpu"), precision="bf16-mixed").fabric.setup(Spy(1, 1))((torch.ones(1), [box]))
+    assert (seen[0].tolist(), seen[1].dtype) == (box.tolist(), torch.bfloat16)
+
+
+def test_the_paper_preset_halves_the_sum_of_an_anchors_offset_losses():
+    anchors = torch.tensor([[0.0, 0, 20, 20]] * 32)
+    outputs = AnchorOutputs(torch.zeros(1, 32, 2), torch.ones(1, 32, 4), anchors)
+    losses = box_losses(outputs, [anchors[:1]], [torch.tensor([MALIGNANT])], PAPER.boxes.regression_weight)
+    assert losses["regression"].item() == pytest.approx(0.5 * 4 * (1 - 1 / 18))  # smooth L1 with sigma 3
+
+
+@pytest.mark.parametrize(("preset", "across"), [(PAPER, {1}), (STARTER, {-1, 1})])
+def test_the_paper_preset_flips_whole_pictures_only_vertically(preset, across):
+    rng = np.random.default_rng(0)
+    signs = np.sign([Warp.whole(rng, (80, 60), preset.sampling).matrix.diagonal() for _ in range(40)])
+    assert (set(signs[:, 0]), set(signs[:, 1])) == (across, {-1, 1})
+
+
+def test_stage_one_gives_up_on_breasts_that_cannot_fill_a_tenth_of_a_patch(examples, monkeypatch):
+    assert [fills_a_patch(examples[0], side) for side in (128, 1000)] == [True, False]
+    monkeypatch.setattr("mammocast.detection.training.stage_patches._IMAGES_TRIED", 1)
+    with pytest.raises(MammocastError, match="patch_pixels"):
+        Patches(examples, "patch_types", 600, Sampling()).draw_batch(np.random.default_rng(0), 1)
+
+
+def test_a_blended_cancer_brightens_its_box_at_many_sizes_and_leaves_the_air_alone(examples):
+    host = next(example for example in examples if not example.lesions).picture()
+    donor = next(example for example in examples if example.is_malignant)
+    sizes = []
+    for seed in range(20):
+        picture, lesion = blend(np.random.default_rng(seed), host, donor.picture(), donor.lesions[0])
+        inside = outline(lesion, host.shape) & (host > 0)
+        outside = ~inside & (host > 0)
+        assert picture[inside].mean() / picture[outside].mean() > host[inside].mean() / host[outside].mean()
+        assert np.array_equal(picture > 0, host > 0)
+        sizes.append(inside.sum() / (host > 0).sum())
+    assert min(sizes) < 0.05 < 0.5 < max(sizes)
+
+
+def test_lesions_are_blended_only_into_normal_images_and_carry_their_label(examples):
+    normal = [relabelled(example, pathology=Pathology.NORMAL) for example in examples if not example.lesions]
+    cancer = next(example for example in examples if example.is_malignant)
+    mass = replace(cancer, lesions=(replace(cancer.lesions[0], lesion_type=LesionType.MASS),))
+    scenes, rng = Scenes([*normal, mass], Sampling(blended_share=0.999)), np.random.default_rng(0)
+    for scene in (scenes.draw(rng) for _ in range(5)):
+        assert (scene.example in normal, scene.is_malignant, len(scene.lesions)) == (True, True, 1)
+    assert Scenes([mass], Sampling(blended_share=0.999)).draw(rng).lesions == mass.lesions
+
+
+def test_the_weak_loss_sees_the_score_that_two_scales_give(examples):
+    torch.manual_seed(0)
+    network = RetinaNet(SMALL).eval()
+    pictures = WeakPictures(examples, PAPER.weak_2d, Sampling(), coarse_scale=0.5)
+    (drawn,) = pictures.draw_batch(np.random.default_rng(0), 1)
+    picture = drawn.picture[0, 0].numpy() / 4 + 0.5
+    drawn = drawn._replace(is_malignant=True, coarse=(as_batch([reduced(picture, 0.5)[0]]), drawn.coarse[1]))
+    loss = WeakLoss(network, PAPER.weak_2d).eval()([drawn])["image"]
+    found = find_boxes([network], picture, PLAIN, both_flips=False, coarse_scale=0.5)
+    assert (-loss).exp().item() == pytest.approx(found.scores[0].item(), rel=1e-4)
+
+
+def test_mixed_precision_gives_the_right_gradient_where_a_level_is_one_cell_wide():
+    torch.manual_seed(0)
+    network, picture = (
+        RetinaNet(SMALL).eval().to(memory_format=torch.channels_last),
+        torch.randn(2, 1, 160, 64),
+    )
+    gradients = []
+    for is_mixed in (False, True):
+        with torch.autocast("cpu", torch.bfloat16, enabled=is_mixed):
+            total = network(picture).logits.sum()
+        gradients += torch.autograd.grad(total, network.pyramid.extra_blocks.p7.weight)
+    assert (gradients[1] - gradients[0]).norm() < 0.3 * gradients[0].norm()
+
+
+def test_a_factorised_score_is_the_product_of_its_two_probabilities():
+    logits = torch.tensor([[0.0, 0], [-3, 2], [40, 40], [-60, -60]], dtype=torch.float64)
+    torch.testing.assert_close(
+        score_logits(logits, True).sigmoid(), logits.sigmoid().prod(dim=1), atol=0, rtol=1e-9
+    )
+
+
+@pytest.mark.parametrize(
+    ("label", "best"), [(MALIGNANT, 0.2 * (1 - 0.9)), (BENIGN, 1 - 0.9), (IGNORED, 1 - 0.9)]
+)
+def test_the_best_box_loss_raises_a_box_on_the_cancer_and_lowers_the_best_other(label, best):
+    anchors = torch.tensor([[0.0, 0, 20, 20], [100, 100, 120, 120]])
+    outputs = AnchorOutputs(torch.tensor([[[0.5, 0.2], [0.5, 0.9]]]).logit(), torch.zeros(1, 2, 4), anchors)
+    assert best_box_loss(outputs, [anchors[:1]], [torch.tensor([label])]).item() == pytest.approx(
+        -np.log(best)
+    )
+    assert best_box_loss(outputs, [anchors], [torch.tensor([IGNORED, IGNORED])]) == 0

@@ -5,27 +5,31 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from mammocast import MammocastError, load_detector, predict, train_detector
+from mammocast import MammocastError, calibrate, load_detector, predict, train_detector
 from mammocast.cohort.splits import Split
 from mammocast.datasets.labelled import read_labelled_images, with_patient_splits
 from mammocast.detection.training.presets import STAGES
+from mammocast.detection.training.setup import Parent, read_settings
+from mammocast.files import write_csv
 from mammocast.nn.training.checkpoints import under
 from mammocast.phantom.cohort import write_cohort
 from tests.support.dicom import mammogram, save
 from tests.support.running import mammocast, rows, torchrun
 
 ARCHITECTURE = 'architecture = {backbone = "resnet18", pyramid_channels = 8}\n'
+LIMITATION = 'card.limitations = ["It cannot see microcalcifications."]'
 BRIEF = """
 imagenet_weights = ""
+precision = "32-true"
 preprocessing.height_pixels = 96
 patch_types = {steps = 2, batch_size = 4, patch_pixels = 32}
 patch_pathology = {steps = 2, batch_size = 4, patch_pixels = 32}
 boxes = {steps = 4, batch_size = 2, crop_pixels = 64}
-weak_2d = {steps = 4, validate_every = 2}
-weak_synthetic.steps = 1
-msp_maker = {steps = 1, crop_pixels = 64}
-weak_3d.steps = 1
-regression = {steps = 2, crop_pixels = 64}
+weak_2d = {steps = 4, batch_size = 2, validate_every = 2}
+weak_synthetic = {steps = 1, batch_size = 2}
+msp_maker = {steps = 1, batch_size = 2, crop_pixels = 64}
+weak_3d = {steps = 1, batch_size = 2}
+regression = {steps = 2, batch_size = 2, crop_pixels = 64}
 card.licence = "For tests."
 """
 
@@ -34,7 +38,7 @@ card.licence = "For tests."
 def cohort(tmp_path_factory):
     folder = tmp_path_factory.mktemp("training")
     write_cohort(folder / "phantoms", 8, rows=256)
-    (folder / "brief.toml").write_text(ARCHITECTURE + BRIEF)
+    (folder / "brief.toml").write_text(ARCHITECTURE + BRIEF + LIMITATION)
     (folder / "tuning.toml").write_text(BRIEF)
     return folder
 
@@ -57,7 +61,7 @@ def stage_weights(out, stage):
 
 def test_a_trained_model_has_a_card_and_refuses_real_exams(trained, cohort, tmp_path):
     card = trained.card
-    assert card.training_data == "phantoms: 24 images (6 with cancer) of 6 patients."
+    assert card.training_data == "phantoms: 20 images (6 with cancer) of 5 patients."
     assert (card.licence, card.trained_on_phantoms) == ("For tests.", True)
     assert {figure.data for figure in card.accuracy} == {"phantoms, phantom validation patients"}
     assert card.architecture["roles"] == {"2d": ["2d-1"]}
@@ -73,9 +77,10 @@ def test_a_trained_model_has_a_card_and_refuses_real_exams(trained, cohort, tmp_
 def test_the_operating_point_clears_the_validation_exams_without_cancer(trained, cohort):
     images = with_patient_splits(read_labelled_images([cohort / "phantoms"])[0], 0.2)
     dev = {image.image.identity.patient_id for image in images if image.split == Split.DEV}
-    (healthy,) = dev - {image.image.identity.patient_id for image in images if image.is_malignant}
-    (exam,) = predict(cohort / "phantoms" / healthy, tasks="detection", detector=trained).exams
-    assert exam.detection_score < trained.card.threshold()
+    healthy = dev - {image.image.identity.patient_id for image in images if image.is_malignant}
+    folders = [cohort / "phantoms" / patient for patient in healthy]
+    exams = predict(folders, tasks="detection", detector=trained).exams
+    assert max(exam.detection_score for exam in exams) < trained.card.threshold()
 
 
 def test_the_last_stage_changes_the_regression_head_alone(trained, cohort):
@@ -117,14 +122,14 @@ def test_stages_run_alone_and_an_interrupted_one_resumes_to_the_same_weights(
 
 def test_breast_labels_alone_fine_tune_a_model_but_cannot_start_one(trained, cohort, tmp_path):
     site = shutil.copytree(cohort / "phantoms", tmp_path / "site", ignore=shutil.ignore_patterns("boxes.csv"))
-    with pytest.raises(MammocastError, match="--init starter"):
+    with pytest.raises(MammocastError, match="fine-tune a model such as starter"):
         train_detector(site, tmp_path / "new", settings=cohort / "brief.toml")
     card = train_detector(
         site, tmp_path / "tuned", init=cohort / "model", settings=cohort / "tuning.toml"
     ).card
     assert [list(member) for member in card.training_settings["steps_kept"]["2d"]] == [["weak_2d"]]
     assert card.training_data.startswith(
-        "site: 24 images (6 with cancer) of 6 patients. Fine-tuned from model"
+        "site: 20 images (6 with cancer) of 5 patients. Fine-tuned from model"
     )
     assert card.architecture["network"] == trained.card.architecture["network"]
     assert card.licence.endswith("Those of model apply too: For tests.")
@@ -171,3 +176,32 @@ def test_a_mistyped_setting_is_named(cohort, tmp_path):
     (tmp_path / "settings.toml").write_text("boxes.step = 3")
     with pytest.raises(MammocastError, match=r"boxes\.step"):
         train_detector([cohort / "phantoms"], tmp_path / "model", settings=tmp_path / "settings.toml")
+
+
+def test_a_mistyped_data_set_is_named_before_training(cohort, tmp_path):
+    (tmp_path / "settings.toml").write_text("threshold_datasets = ['phantom']")
+    with pytest.raises(MammocastError, match="'phantom', but the tables hold phantoms"):
+        train_detector([cohort / "phantoms"], tmp_path / "model", settings=tmp_path / "settings.toml")
+
+
+def test_fine_tuning_and_then_calibrating_keeps_the_parents_limitations(trained, cohort, tmp_path):
+    (tmp_path / "settings.toml").write_text("boxes.steps = 0\nweak_2d.steps = 1\nregression.steps = 0")
+    tuned, exams = tmp_path / "tuned", tmp_path / "exams"
+    train_detector(cohort / "phantoms", tuned, init=cohort / "model", settings=tmp_path / "settings.toml")
+    write_cohort(exams, 10, seed=1, rows=256)
+    scored = predict(exams, tmp_path / "run", tasks="detection", detector=tuned, report=False).exams
+    # The model has learnt nothing, so the outcomes are made to follow its scores.
+    ranked = [exam.identity for exam in sorted(scored, key=lambda exam: exam.detection_score)]
+    outcomes = [(who.patient_id, who.exam_id, int(rank == 4 or rank > 5)) for rank, who in enumerate(ranked)]
+    write_csv(tmp_path / "outcomes.csv", ("patient_id", "exam_id", "cancer"), outcomes)
+    card = calibrate(tuned, tmp_path / "run", tmp_path / "outcomes.csv", tmp_path / "local").card
+    assert "Of model, from which it was fine-tuned: It cannot see microcalcifications." in card.limitations
+
+
+def test_fine_tuning_keeps_a_parents_single_scale(trained, cohort):
+    parent = Parent.load(cohort / "model")
+    single = parent._replace(card=parent.card.model_copy(update={"preprocessing": {"height_pixels": 96}}))
+    scales = [
+        read_settings("starter", None, start)[0].preprocessing.coarse_scale for start in (parent, single)
+    ]
+    assert scales == [0.4, None]

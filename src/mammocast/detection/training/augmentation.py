@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from mammocast.datasets.boxes import Lesion
+from mammocast.detection.preprocessing import MAX_BRIGHTNESS
 from mammocast.detection.training.examples import outline
+from mammocast.detection.training.presets import Sampling
 from mammocast.exams.pixels.breast import Brightness
 from mammocast.exams.results import Box
 
@@ -22,23 +24,26 @@ class Warp:
     size: tuple[int, int]
 
     @classmethod
-    def random(
-        cls,
-        rng: np.random.Generator,
-        centre: tuple[float, float],
-        size: tuple[int, int],
-        zoom: float,
-        turn: bool,
+    def turned(
+        cls, rng: np.random.Generator, centre: tuple[float, float], side: int, zoom: float, stretch: float = 0
     ) -> "Warp":
-        angle = rng.uniform(0, 2 * np.pi) if turn else rng.choice([0, np.pi])
+        """A square at any angle, in either flip."""
+        angle = rng.uniform(0, 2 * np.pi)
         rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        flip = np.diag([1, rng.choice([-1, 1])])
-        return cls(rng.uniform(1 - zoom, 1 + zoom) * rotation @ flip, np.array(centre), size)
+        return cls(rotation @ _zoom_and_flips(rng, zoom, stretch, True), np.array(centre), (side, side))
 
     @classmethod
-    def whole(cls, rng: np.random.Generator, shape: tuple[int, ...], zoom: float) -> "Warp":
+    def upright(
+        cls, rng: np.random.Generator, centre: tuple[float, float], side: int, sampling: Sampling
+    ) -> "Warp":
+        """A square that is flipped and zoomed, but not turned."""
+        matrix = _zoom_and_flips(rng, sampling.zoom, sampling.stretch, sampling.mirror)
+        return cls(matrix, np.array(centre), (side, side))
+
+    @classmethod
+    def whole(cls, rng: np.random.Generator, shape: tuple[int, ...], sampling: Sampling) -> "Warp":
         """Flips and a zoom that keep all of the picture."""
-        warp = cls.random(rng, (shape[1] / 2, shape[0] / 2), (0, 0), zoom, turn=False)
+        warp = cls.upright(rng, (shape[1] / 2, shape[0] / 2), 0, sampling)
         width, height = np.abs(warp.matrix @ shape[::-1]).round().astype(int).tolist()
         return replace(warp, size=(width, height))
 
@@ -58,6 +63,13 @@ class Warp:
         return Box(*(centre - half).tolist(), *(centre + half).tolist())
 
 
+def _zoom_and_flips(
+    rng: np.random.Generator, zoom: float, stretch: float, mirror: bool
+) -> NDArray[np.float64]:
+    across = (1 + rng.uniform(-stretch, stretch)) * (rng.choice([-1, 1]) if mirror else 1)
+    return rng.uniform(1 - zoom, 1 + zoom) * np.diag([across, rng.choice([-1, 1])])
+
+
 def point_in_lesion(rng: np.random.Generator, lesion: Lesion, picture: Brightness) -> tuple[float, float]:
     y, x = divmod(int(rng.choice(np.flatnonzero(outline(lesion, picture.shape)))), picture.shape[1])
     return x + rng.random(), y + rng.random()
@@ -71,13 +83,24 @@ def point_in_breast(rng: np.random.Generator, picture: Brightness) -> tuple[floa
 
 
 def vary_contrast(rng: np.random.Generator, picture: Brightness, strength: float) -> Brightness:
-    """Digital processing boosts local contrast and darkens fat; film does neither."""
+    """Imitate other devices and windows, so that no data set is known by its sharpness or its tones.
+
+    Digital processing boosts local contrast and darkens fat, and film does neither.
+    """
     if not strength:
         return picture
+    tissue = (picture > 0).astype(np.float32)
     if rng.random() < 0.5:
-        tissue = (picture > 0).astype(np.float32)
         reach = int(rng.integers(5, 40))
         local_mean = ndimage.uniform_filter(picture, reach) / (ndimage.uniform_filter(tissue, reach) + 1e-3)
         picture = picture + strength * rng.uniform(0, 1.5) * (picture - local_mean) * tissue
-    gamma, gain = np.exp(strength * rng.uniform([-0.4, -0.2], [0.8, 0.2])).tolist()
-    return np.clip(np.clip(picture, 0, None) ** gamma * gain, 0, 1.25).astype(np.float32)
+    if rng.random() < 0.5:  # a negative amount blurs, and a positive one sharpens
+        picture = picture + strength * rng.uniform(-1, 1.5) * (picture - ndimage.uniform_filter(picture, 3))
+    if rng.random() < 0.25:
+        picture = picture + strength * rng.uniform(0, 0.04) * (rng.random(picture.shape, np.float32) - 0.5)
+    if rng.random() < 0.3:  # a narrow window, in which fat is nearly black
+        black = strength * rng.uniform(0, 0.3)
+        picture = np.maximum((picture - black) / (1 - black), 0.2 * picture)
+    gamma, gain = np.exp(strength * rng.uniform([-0.4, -0.2], [0.7, 0.2])).tolist()
+    varied: Brightness = np.minimum(np.maximum(picture, 1e-4) ** gamma * gain, MAX_BRIGHTNESS) * tissue
+    return varied

@@ -6,6 +6,7 @@ from mammocast.datasets.labelled import LabelledImage
 from mammocast.detection.settings import Role
 from mammocast.detection.training.method import Outcome
 from mammocast.detection.training.presets import Preset
+from mammocast.detection.training.setup import LOADER
 from mammocast.exams.exam import Kind
 from mammocast.models.card import ModelCard
 from mammocast.models.codes import LimitationCode
@@ -20,8 +21,15 @@ _ROLE_WORDS = {
 
 
 def unvalidated_card(
-    name: str, recipe: Preset, text: CardText, seed: int, outcome: Outcome, parent: ModelCard | None
+    name: str,
+    recipe: Preset,
+    text: CardText,
+    seed: int,
+    outcome: Outcome,
+    dev: Sequence[LabelledImage],
+    parent: ModelCard | None,
 ) -> ModelCard:
+    """The card without its threshold and accuracy, which need a detector that has a card."""
     assert outcome.ensemble
     images, assembly = outcome.learnt_from, outcome.ensemble.assembly
     limitations = []
@@ -32,20 +40,21 @@ def unvalidated_card(
     return ModelCard(
         name=name,
         task="detection",
-        loader="lotter",
+        loader=LOADER,
         description=text.description
         or "RetinaNet trained on patches, boxes and image labels, after Lotter et al. 2021.",
         architecture=assembly.model_dump(mode="json"),
-        preprocessing=recipe.preprocessing.model_dump(),
+        preprocessing=recipe.preprocessing.model_dump(exclude_none=True),
         image_kinds=tuple(Kind),
-        training_settings=recipe.model_dump(exclude={"architecture", "preprocessing"})
+        training_settings=recipe.model_dump(mode="json", exclude={"architecture", "preprocessing"})
         | {"seed": seed, "steps_kept": outcome.histories},
         **provenance(
             " ".join(_datasets(images)),
-            [one.image for one in images],
+            [labelled.image for labelled in images],
             text,
             parent,
             limitations,
+            validated_on=[labelled.image for labelled in dev],
         ),
     )
 

@@ -17,10 +17,12 @@ from mammocast.detection.network import RetinaNet
 from mammocast.detection.preprocessing import Crop
 from mammocast.detection.settings import Role
 from mammocast.detection.training import validation
+from mammocast.detection.training.cohort import TrainingCohort
 from mammocast.detection.training.examples import Example, Pictures, boxed_slices, cached_examples
 from mammocast.detection.training.presets import Preset
+from mammocast.detection.training.setup import Parent
 from mammocast.detection.training.stages import StageRunner, Trained
-from mammocast.errors import MammocastError
+from mammocast.errors import MammocastError, option
 from mammocast.exams.exam import Skipped
 from mammocast.exams.pixels.breast import Brightness
 from mammocast.exams.pixels.mammogram import Mammogram
@@ -40,7 +42,16 @@ _UNUSED = (
 
 @dataclass
 class Outcome:
-    """`ensemble` is None while stages remain. `by_stage` holds each stage's name, seed and accuracy."""
+    """What the stages came to.
+
+    Attributes:
+        ensemble: The trained networks, or None while stages remain.
+        remaining: The stages that have yet to run.
+        learnt_from: The images that some stage could draw.
+        skipped: The images that could not be decoded or used.
+        by_stage: Each figure of validation accuracy, after the name of its stage and its network's seed.
+        histories: For each network of each role, the step at which each stage's weights were kept.
+    """
 
     ensemble: Ensemble | None = None
     remaining: tuple[str, ...] = ()
@@ -51,7 +62,7 @@ class Outcome:
 
 
 class Training:
-    """`init` is a model to fine-tune, with the hash of its weights."""
+    """Runs the stages in order. Those named in `only` may train now, and the others must have finished."""
 
     def __init__(
         self,
@@ -60,29 +71,28 @@ class Training:
         workers: Workers,
         seed: int,
         only: Collection[str],
-        init: tuple[Ensemble, str] | None,
+        parent: Parent | None,
     ) -> None:
-        self._preset, self._work, self._workers, self._init = preset, work, workers, init
+        self._preset, self._work, self._workers, self._parent = preset, work, workers, parent
         self._seeds = range(seed, seed + preset.ensemble_size)
-        self._stages = StageRunner(preset, work, workers, only, init is not None, self._measure)
+        self._stages = StageRunner(preset, work, workers, only, parent is not None, self._measure)
         self._outcome = Outcome()
 
-    def run(self, images: Sequence[LabelledImage]) -> Outcome:
-        """`images` are those of the train and dev splits that have a pathology."""
-        run, outcome = self._stages.run, self._outcome
+    def run(self, cohort: TrainingCohort) -> Outcome:
+        run, outcome, images = self._stages.run, self._outcome, cohort.images
         # A volume without boxes is needed only as a projection.
         sliced = [one for one in images if one.image.frames == 1 or one.is_fully_boxed]
         train, dev = self._examples(sliced, f"images-{self._preset.preprocessing.height_pixels}", "decoding")
         boxed = [example for example in train if example.source.is_fully_boxed]
         flat, flat_dev = ([one for one in part if one.source.image.frames == 1] for part in (train, dev))
-        if not self._init and not (self._preset.boxes.steps and any(one.is_malignant for one in boxed)):
+        if not self._parent and not (self._preset.boxes.steps and any(one.is_malignant for one in boxed)):
             raise MammocastError(
                 "No training image has a malignant box that can be used. Put a boxes.csv beside the image "
-                "table, or fine-tune a model with --init starter."
+                f"table, or fine-tune a model such as starter with {option('init')}."
             )
 
         strong = [self._start(Role.TWO_D, seed) for seed in self._seeds]
-        for name in () if self._init else ("patch_types", "patch_pathology"):
+        for name in () if self._parent else ("patch_types", "patch_pathology"):
             strong = [run(name, start, boxed) for start in strong]
         strong = [run("boxes", start, boxed, dev) for start in strong]
         roles = {Role.TWO_D: [run("weak_2d", start, flat, flat_dev) for start in strong]}
@@ -115,8 +125,8 @@ class Training:
 
     def _start(self, role: Role, seed: int) -> Trained:
         preset = self._preset
-        if self._init:
-            ensemble, weights_hash = self._init
+        if self._parent:
+            ensemble, weights_hash = self._parent.ensemble, self._parent.card.weights_sha256
             members = ensemble.members(role)
             at = self._seeds.index(seed) % len(members)
             return Trained(members[at], seed, short_hash(weights_hash, role, at, seed, preset.precision))
@@ -136,7 +146,7 @@ class Training:
         dev: Sequence[Example],
     ) -> list[Trained]:
         """A role's own networks: none if nothing trained it, now or in the model that is fine-tuned."""
-        is_inherited = self._init and role in self._init[0].assembly.roles
+        is_inherited = self._parent and role in self._parent.ensemble.assembly.roles
         starts = [self._start(role, one.seed) for one in strong] if is_inherited else strong
         trained = [self._stages.run(stage, start, examples, dev) for start in starts]
         return trained if is_inherited or trained[0] is not starts[0] else []
@@ -148,9 +158,9 @@ class Training:
 
     def _msp_threshold(self, maker: Trained, dev: Sequence[Example]) -> float:
         cancers = [example for example in dev if example.is_malignant]
-        threshold = validation.msp_threshold(self._stages.judge(maker.network, cancers))
+        threshold = validation.msp_threshold(self._stages.score(maker.network, cancers))
         if threshold is None:
-            return self._init[0].assembly.msp_threshold if self._init else 0
+            return self._parent.ensemble.assembly.msp_threshold if self._parent else 0
         return threshold
 
     def _projections(
@@ -185,7 +195,7 @@ class Training:
         if self._workers.fabric.broadcast(path.exists()):
             figures = _FIGURES.validate_json(path.read_bytes())
         else:
-            figures = list(validation.accuracy(self._stages.judge(trained.network, dev)))
+            figures = list(validation.accuracy(self._stages.score(trained.network, dev)))
             write_text(path, _FIGURES.dump_json(figures).decode())
         self._outcome.by_stage += [(stage, trained.seed, figure) for figure in figures]
 

@@ -21,7 +21,10 @@ class DetectorSchedule(Schedule):
 class BoxSchedule(DetectorSchedule):
     # Squares of this size in place of whole images: more lesions for the same arithmetic.
     crop_pixels: PositiveInt | None = None
+    # The weight of the sum of a box's four offset losses, against the focal loss.
     regression_weight: PositiveFloat = 0.5
+    # The weight of stage 3's loss on each picture's best box, which costs far less on a crop.
+    best_box_weight: NonNegativeFloat = 0
 
 
 class WeakSchedule(DetectorSchedule):
@@ -42,6 +45,16 @@ class Sampling(Settings):
     contrast_augmentation: float = Field(default=0, ge=0, le=1)
     # Data sets are drawn in proportion to their number of cancers, raised to this power.
     dataset_exponent: NonNegativeFloat = 1
+    # The odds of the data sets named here are then multiplied by these factors.
+    dataset_weights: dict[str, PositiveFloat] = Field(default_factory=dict)
+    # After stage 1, pictures are enlarged or reduced by up to this share.
+    zoom: float = Field(default=0.15, ge=0, lt=1)
+    # After stage 1, width and height are zoomed unequally, by up to this share.
+    stretch: float = Field(default=0, ge=0, lt=1)
+    # After stage 1, pictures are flipped left to right as well as top to bottom.
+    mirror: bool = False
+    # After stage 1, this share of the pictures are normal images with another image's lesion blended in.
+    blended_share: float = Field(default=0, ge=0, lt=1)
 
 
 class Preset(Settings):
@@ -61,6 +74,8 @@ class Preset(Settings):
     # Every learning rate is multiplied by this when training starts from another model.
     fine_tuning_rate_factor: PositiveFloat = 1
     dev_fraction: float = Field(default=0.2, gt=0, lt=1)
+    # The threshold is set on the normal exams of these data sets. By default, on all exams without cancer.
+    threshold_datasets: tuple[str, ...] = ()
     precision: Precision = "32-true"
     store_half_precision: bool = False
 
@@ -99,30 +114,56 @@ def _paper() -> Preset:
 
 def _starter() -> Preset:
     annealed: dict[str, Any] = {"anneal": True, "max_gradient_norm": 1, "weight_decay": 0.05}
-    patches = PatchSchedule(steps=1400, batch_size=16, learning_rate=1e-3, patch_pixels=128, **annealed)
+    patches = PatchSchedule(steps=1000, batch_size=24, learning_rate=1e-3, patch_pixels=128, **annealed)
     annealed["freeze_first_layers"] = True
-    boxes = BoxSchedule(steps=2400, batch_size=4, learning_rate=3e-4, crop_pixels=256, **annealed)
+    boxes = BoxSchedule(
+        steps=1500,
+        batch_size=6,
+        learning_rate=4e-4,
+        crop_pixels=256,
+        regression_weight=0.125,
+        best_box_weight=0.7,
+        **annealed,
+    )
     further = boxes.model_copy(update={"steps": 100, "learning_rate": 5e-5})
     weak = WeakSchedule(
-        steps=400, batch_size=2, learning_rate=1e-4, box_weight=1, location_weight=0.5, **annealed
+        steps=400,
+        batch_size=3,
+        learning_rate=1.2e-4,
+        box_weight=1,
+        location_weight=0.5,
+        boxes_of_cancer_sets=True,
+        **annealed,
     )
     return Preset(
         architecture=Architecture(
-            backbone="efficientnet_b0", pyramid_channels=64, head_layers=2, smallest_anchor_pixels=24
+            backbone="efficientnetv2_b0",
+            pyramid_channels=64,
+            head_layers=2,
+            smallest_anchor_pixels=24,
+            factorised=True,
         ),
-        preprocessing=Preprocessing(height_pixels=800),
-        imagenet_weights="efficientnet_b0.ra_in1k",
-        sampling=Sampling(contrast_augmentation=1, dataset_exponent=0.7),
-        patch_types=patches.model_copy(update={"steps": 100}),
+        preprocessing=Preprocessing(height_pixels=800, coarse_scale=0.4),
+        imagenet_weights="tf_efficientnetv2_b0.in1k",
+        sampling=Sampling(
+            contrast_augmentation=1,
+            dataset_exponent=0.7,
+            zoom=0.22,
+            stretch=0.1,
+            mirror=True,
+            blended_share=0.1,
+        ),
+        patch_types=patches.model_copy(update={"steps": 60}),
         patch_pathology=patches,
         boxes=boxes,
-        weak_2d=weak.model_copy(update={"steps": 1300}),
+        weak_2d=weak.model_copy(update={"steps": 700}),
         weak_synthetic=weak,
         msp_maker=further,
         weak_3d=weak,
         regression=further,
         ensemble_size=1,
         fine_tuning_rate_factor=0.5,
+        precision="auto",
         store_half_precision=True,
     )
 

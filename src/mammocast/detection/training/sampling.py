@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from mammocast.detection.training.examples import Example
+from mammocast.detection.training.presets import Sampling
 
 T = TypeVar("T")
 
@@ -21,7 +22,7 @@ class BalancedSampler(Generic[T]):
         self,
         examples: Sequence[Example],
         classified_items: Callable[[Example], Iterable[tuple[Hashable, T]]],
-        dataset_exponent: float,
+        sampling: Sampling,
     ) -> None:
         items: dict[str, dict[Hashable, list[T]]] = defaultdict(lambda: defaultdict(list))
         cancers: dict[str, int] = defaultdict(int)
@@ -30,8 +31,13 @@ class BalancedSampler(Generic[T]):
             for label, item in classified_items(example):
                 items[example.source.dataset][label].append(item)
         self._datasets = [list(classes.values()) for classes in items.values()]
-        weights = np.array([max(cancers[dataset], 1) for dataset in items], float) ** dataset_exponent
+        weights = np.array([max(cancers[dataset], 1) for dataset in items], float)
+        weights **= sampling.dataset_exponent
+        weights *= [sampling.dataset_weights.get(dataset, 1) for dataset in items]
         self._odds = weights / weights.sum()
+
+    def __bool__(self) -> bool:
+        return bool(self._datasets)
 
     def draw(self, rng: np.random.Generator) -> T:
         classes = self._datasets[rng.choice(len(self._datasets), p=self._odds)]

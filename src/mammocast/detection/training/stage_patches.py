@@ -12,9 +12,12 @@ from mammocast.datasets.boxes import Lesion, LesionType
 from mammocast.detection.backbones import Backbone
 from mammocast.detection.preprocessing import as_batch
 from mammocast.detection.training.augmentation import Warp, point_in_breast, point_in_lesion, vary_contrast
+from mammocast.detection.training.blending import diameter
 from mammocast.detection.training.examples import Example
 from mammocast.detection.training.presets import Sampling
 from mammocast.detection.training.sampling import BalancedSampler
+from mammocast.detection.training.scenes import Scene
+from mammocast.errors import MammocastError
 from mammocast.exams.pixels.breast import Brightness
 from mammocast.exams.results import Box
 
@@ -25,7 +28,8 @@ CLASSES: dict[str, list[str | None]] = {
 }
 _ZOOM = 0.2
 _MIN_BREAST_SHARE = 0.1
-_TRIES = 20
+_IMAGES_TRIED, _PLACES_TRIED = 200, 20
+_COARSE_SHARE_OF_BACKGROUND = 0.15
 
 
 class PatchClassifier(nn.Module):
@@ -40,6 +44,12 @@ class PatchClassifier(nn.Module):
         return {"classification": nn.functional.cross_entropy(logits, labels)}
 
 
+def fills_a_patch(example: Example, side: int) -> bool:
+    """Whether the breast is large enough for stage 1, which needs a tenth of each patch to be tissue."""
+    sample = np.load(example.path, mmap_mode="r")[::4, ::4]
+    return bool(16 * np.count_nonzero(sample) >= _MIN_BREAST_SHARE * side**2)
+
+
 class _Source(NamedTuple):
     example: Example
     lesion: Lesion | None
@@ -47,9 +57,17 @@ class _Source(NamedTuple):
 
 
 class Patches:
-    def __init__(self, examples: Sequence[Example], stage: str, side: int, sampling: Sampling) -> None:
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        stage: str,
+        side: int,
+        sampling: Sampling,
+        coarse_scale: float | None = None,
+    ) -> None:
+        self._coarse_scale = coarse_scale
         self._classes, self._side, self._sampling = CLASSES[stage], side, sampling
-        self._sampler = BalancedSampler(examples, self._sources, sampling.dataset_exponent)
+        self._sampler = BalancedSampler(examples, self._sources, sampling)
 
     def draw_batch(self, rng: np.random.Generator, size: int) -> tuple[Tensor, Tensor]:
         patches, labels = zip(*(self._draw(rng) for _ in range(size)), strict=True)
@@ -63,18 +81,31 @@ class Patches:
                     yield label, _Source(example, lesion, label)
 
     def _draw(self, rng: np.random.Generator) -> tuple[Brightness, int]:
-        side = self._side
-        while True:  # a small breast with a large lesion may have no patch of normal tissue
-            example, lesion, label = self._sampler.draw(rng)
-            picture = example.picture()
-            for _ in range(_TRIES):
-                centre = point_in_lesion(rng, lesion, picture) if lesion else point_in_breast(rng, picture)
-                warp = Warp.random(rng, centre, (side, side), _ZOOM, turn=True)
-                if not lesion and any(_intrudes(warp.box(other.box), side) for other in example.lesions):
-                    continue
-                patch = warp.picture(picture)
-                if (patch > 0).mean() >= _MIN_BREAST_SHARE:
-                    return vary_contrast(rng, patch, self._sampling.contrast_augmentation), label
+        # An image is passed over if its breast is too narrow, or too full of lesion, to give the patch.
+        for _ in range(_IMAGES_TRIED):
+            source = self._sampler.draw(rng)
+            if (patch := self._patch(rng, source)) is not None:
+                return vary_contrast(rng, patch, self._sampling.contrast_augmentation), source.label
+        raise MammocastError(
+            f"None of {_IMAGES_TRIED} images had a breast that fills a tenth of a patch of {self._side} "
+            "pixels. Lower the setting patch_pixels, or raise preprocessing.height_pixels."
+        )
+
+    def _patch(self, rng: np.random.Generator, source: _Source) -> Brightness | None:
+        side, scene, lesion = self._side, Scene.of(source.example), source.lesion
+        is_coarse = diameter(lesion.box) > side if lesion else rng.random() < _COARSE_SHARE_OF_BACKGROUND
+        if self._coarse_scale and is_coarse:
+            scene = scene.coarse(self._coarse_scale)
+            lesion = lesion and scene.lesions[source.example.lesions.index(lesion)]
+        picture = scene.picture
+        for _ in range(_PLACES_TRIED):
+            centre = point_in_lesion(rng, lesion, picture) if lesion else point_in_breast(rng, picture)
+            warp = Warp.turned(rng, centre, side, _ZOOM)
+            if not lesion and any(_intrudes(warp.box(other.box), side) for other in scene.lesions):
+                continue
+            if ((patch := warp.picture(picture)) > 0).mean() >= _MIN_BREAST_SHARE:
+                return patch
+        return None
 
 
 def _intrudes(box: Box, side: int) -> bool:

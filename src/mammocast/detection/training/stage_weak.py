@@ -7,15 +7,23 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mammocast.detection.network import MALIGNANT, RetinaNet, box_centres
-from mammocast.detection.preprocessing import as_batch
+from mammocast.detection.network import (
+    AnchorOutputs,
+    RetinaNet,
+    box_centres,
+    finest_anchor_count,
+    score_logits,
+)
+from mammocast.detection.preprocessing import as_batch, reduced
 from mammocast.detection.training.augmentation import Warp, vary_contrast
+from mammocast.detection.training.box_losses import DetectorLoss, box_losses
 from mammocast.detection.training.examples import Example, outline, possible_cancers
 from mammocast.detection.training.presets import Sampling, WeakSchedule
-from mammocast.detection.training.sampling import BalancedSampler, by_malignancy, datasets_with_both_classes
-from mammocast.detection.training.stage_boxes import ZOOM, DetectorLoss, box_losses, warped_boxes
+from mammocast.detection.training.sampling import datasets_with_both_classes
+from mammocast.detection.training.scenes import Scenes
+from mammocast.detection.training.stage_boxes import warped_boxes
 
-_REGRESSION_WEIGHT = 0.5
+_REGRESSION_WEIGHT = 0.125
 
 
 class WeakExample(NamedTuple):
@@ -25,6 +33,8 @@ class WeakExample(NamedTuple):
     is_malignant: bool | None
     boxes: tuple[Tensor, Tensor] | None
     cancer_area: Tensor | None
+    # The reduced copy, and the factors that take its boxes back to the picture.
+    coarse: tuple[Tensor, Tensor] | None = None
 
 
 class WeakLoss(DetectorLoss):
@@ -35,8 +45,8 @@ class WeakLoss(DetectorLoss):
     def forward(self, batch: Sequence[WeakExample]) -> dict[str, Tensor]:
         terms: dict[str, list[Tensor]] = {"image": [], "boxes": [], "location": []}
         for example in batch:  # one by one, since padding breasts to one size would be a third more work
-            outputs = self.detector(example.picture)
-            logits = outputs.logits[0, :, MALIGNANT]
+            outputs = self._at_all_scales(example)
+            logits = score_logits(outputs.logits[0], outputs.is_factorised)
             for losses in terms.values():  # DDP wants a gradient for every weight
                 losses.append(0 * (outputs.offsets[0, 0, 0] + logits[0]))
             if example.is_malignant is not None:
@@ -51,6 +61,20 @@ class WeakLoss(DetectorLoss):
                 loss = location_loss(logits, outputs.anchors, example.cancer_area)
                 terms["location"].append(self._schedule.location_weight * loss)
         return {name: torch.stack(losses).sum() / len(batch) for name, losses in terms.items()}
+
+    def _at_all_scales(self, example: WeakExample) -> AnchorOutputs:
+        """The coarse copy's anchors join the picture's own, as they do when an image is scored."""
+        fine: AnchorOutputs = self.detector(example.picture)
+        if example.coarse is None:
+            return fine
+        copy, factors = example.coarse
+        coarse, first = self.detector(copy), finest_anchor_count(*copy.shape[2:])
+        return AnchorOutputs(
+            torch.cat([fine.logits, coarse.logits[:, first:]], dim=1),
+            torch.cat([fine.offsets, coarse.offsets[:, first:]], dim=1),
+            torch.cat([fine.anchors, coarse.anchors[first:] * factors]),
+            fine.is_factorised,
+        )
 
 
 def location_loss(logits: Tensor, anchors: Tensor, area: Tensor) -> Tensor:
@@ -73,28 +97,40 @@ def weakly_labelled(examples: Sequence[Example], schedule: WeakSchedule) -> list
 
 
 class WeakPictures:
-    def __init__(self, examples: Sequence[Example], schedule: WeakSchedule, sampling: Sampling) -> None:
-        self._schedule, self._sampling = schedule, sampling
+    """Batches of whole pictures, each with whatever its labels may teach."""
+
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        schedule: WeakSchedule,
+        sampling: Sampling,
+        coarse_scale: float | None = None,
+    ) -> None:
+        self._schedule, self._sampling, self._coarse_scale = schedule, sampling, coarse_scale
         self._mixed = datasets_with_both_classes(examples)
-        self._sampler = BalancedSampler(examples, by_malignancy, sampling.dataset_exponent)
+        self._scenes = Scenes(examples, sampling)
 
     def draw_batch(self, rng: np.random.Generator, size: int) -> list[WeakExample]:
         return [self._draw(rng) for _ in range(size)]
 
     def _draw(self, rng: np.random.Generator) -> WeakExample:
-        example = self._sampler.draw(rng)
-        picture = example.picture()
-        warp = Warp.whole(rng, picture.shape, ZOOM)
-        is_mixed, area = example.source.dataset in self._mixed, None
-        cancers = possible_cancers(example.lesions) if example.is_malignant else []
+        scene = self._scenes.draw(rng)
+        shape, source = scene.picture.shape, scene.example.source
+        warp = Warp.whole(rng, shape, self._sampling)
+        is_mixed, area, coarse = source.dataset in self._mixed, None, None
+        cancers = possible_cancers(scene.lesions) if scene.is_malignant else []
         if cancers and self._schedule.location_weight:
-            union = np.any([outline(lesion, picture.shape) for lesion in cancers], axis=0)
+            union = np.any([outline(lesion, shape) for lesion in cancers], axis=0)
             area = torch.from_numpy(warp.picture(union.astype(np.float32)) > 0.5)
-        may_teach = self._schedule.box_weight and (is_mixed or self._schedule.boxes_of_cancer_sets)
-        has_boxes = may_teach and example.source.is_fully_boxed
+        may_teach_boxes = self._schedule.box_weight and (is_mixed or self._schedule.boxes_of_cancer_sets)
+        picture = vary_contrast(rng, warp.picture(scene.picture), self._sampling.contrast_augmentation)
+        if self._coarse_scale:
+            copy, factors = reduced(picture, self._coarse_scale)
+            coarse = as_batch([copy]), factors
         return WeakExample(
-            as_batch([vary_contrast(rng, warp.picture(picture), self._sampling.contrast_augmentation)]),
-            example.is_malignant if is_mixed else None,
-            warped_boxes(example, warp) if has_boxes else None,
+            as_batch([picture]),
+            scene.is_malignant if is_mixed else None,
+            warped_boxes(scene.lesions, warp) if may_teach_boxes and source.is_fully_boxed else None,
             area,
+            coarse,
         )

@@ -10,12 +10,13 @@ import torch
 from mammocast.detection.backbones import freeze_first_layers
 from mammocast.detection.network import RetinaNet
 from mammocast.detection.training import validation
+from mammocast.detection.training.box_losses import BoxLoss
 from mammocast.detection.training.examples import Example
 from mammocast.detection.training.presets import BoxSchedule, PatchSchedule, Preset, WeakSchedule
-from mammocast.detection.training.stage_boxes import BoxedPictures, BoxLoss
-from mammocast.detection.training.stage_patches import PatchClassifier, Patches
+from mammocast.detection.training.stage_boxes import BoxedPictures
+from mammocast.detection.training.stage_patches import PatchClassifier, Patches, fills_a_patch
 from mammocast.detection.training.stage_weak import WeakLoss, WeakPictures, weakly_labelled
-from mammocast.errors import MammocastError
+from mammocast.errors import MammocastError, option
 from mammocast.files import short_hash
 from mammocast.nn.inference.engine import Engine
 from mammocast.nn.training.checkpoints import is_finished
@@ -25,9 +26,12 @@ from mammocast.nn.training.workers import Workers
 
 @dataclass(frozen=True)
 class Trained:
-    """`key` is a hash of all that shaped the weights, so other data or settings never resume a stale run.
+    """A network after some stages.
 
-    `history` holds each stage with the step that it kept. `waits_for` is a stage that has yet to run.
+    Attributes:
+        key: A hash of all that shaped the weights, so that other data or settings never resume a stale run.
+        history: Each stage so far, with the step whose weights it kept.
+        waits_for: An earlier stage that has yet to run, if there is one.
     """
 
     network: RetinaNet
@@ -39,7 +43,7 @@ class Trained:
 
 @dataclass
 class StageRunner:
-    """`only` names the stages that may train now. `after_stage` sees each stage's result and folder."""
+    """Runs or resumes the stages named in `only`, and calls `after_stage` with each result and its folder."""
 
     preset: Preset
     work: Path
@@ -53,10 +57,12 @@ class StageRunner:
     def run(
         self, name: str, start: Trained, examples: Sequence[Example], dev: Sequence[Example] = ()
     ) -> Trained:
-        """Without steps or examples, the stage is left out and `start` comes back."""
+        """Train a copy of `start`. A stage without steps or cancers is left out, and `start` is returned."""
         schedule = getattr(self.preset, name)
         if isinstance(schedule, WeakSchedule):
             examples = weakly_labelled(examples, schedule)
+        if isinstance(schedule, PatchSchedule) and schedule.steps:
+            examples = [example for example in examples if fills_a_patch(example, schedule.patch_pixels)]
         if not schedule.steps or not any(example.is_malignant for example in examples):
             return start
         if self.is_fine_tuning:
@@ -66,7 +72,15 @@ class StageRunner:
         files = [
             [one.path.relative_to(self.work).as_posix() for one in part] for part in (examples, choosers)
         ]
-        key = short_hash(start.key, name, schedule, self.preset.sampling, self.workers.count, files)
+        key = short_hash(
+            start.key,
+            name,
+            schedule,
+            self.preset.sampling,
+            self.preset.preprocessing,
+            self.workers.count,
+            files,
+        )
         folder = self.work / "stages" / f"{name}-seed{start.seed}-{key[:10]}"
         if start.waits_for or not (name in self.only or is_finished(folder)):
             return self.postponed(name, start)
@@ -85,15 +99,22 @@ class StageRunner:
         if name in self.only:
             raise MammocastError(
                 f"The stage {name} builds on {start.waits_for}, which has not run with these data and "
-                f"settings. Add it to --stages, or leave it out with the setting {start.waits_for}.steps = 0."
+                f"settings. Add it to {option('stages')}, or leave it out with the setting "
+                f"{start.waits_for}.steps = 0."
             )
         self.remaining[name] = None
         return Trained(start.network, start.seed, "", waits_for=start.waits_for or name)
 
-    def judge(self, network: RetinaNet, dev: Sequence[Example]) -> list[validation.Judged]:
+    def score(self, network: RetinaNet, dev: Sequence[Example]) -> list[validation.ScoredImage]:
         network.eval().to(self.workers.device)
         engine = Engine(self.workers.device, plain=True)
-        return self.workers.map(lambda example: validation.judge_example(network, example, engine), dev, "")
+        return self.workers.map(
+            lambda example: validation.score_example(
+                network, example, engine, self.preset.preprocessing.coarse_scale
+            ),
+            dev,
+            "",
+        )
 
     def _stage(
         self,
@@ -103,22 +124,29 @@ class StageRunner:
         examples: Sequence[Example],
         dev: Sequence[Example],
     ) -> Stage:
-        sampling = self.preset.sampling
+        sampling, coarse_scale = self.preset.sampling, self.preset.preprocessing.coarse_scale
         if isinstance(schedule, PatchSchedule):
-            patches = Patches(examples, name, schedule.patch_pixels, sampling)
+            patches = Patches(examples, name, schedule.patch_pixels, sampling, coarse_scale)
             return Stage(name, PatchClassifier(network.backbone, name), patches.draw_batch, schedule)
         if schedule.freeze_first_layers:
             freeze_first_layers(network.backbone)
         if isinstance(schedule, BoxSchedule):
             if name == "regression":
                 network.requires_grad_(False).head.regression_head.requires_grad_(True)
-            pictures = BoxedPictures(examples, schedule.crop_pixels, sampling)
-            return Stage(name, BoxLoss(network, schedule.regression_weight), pictures.draw_batch, schedule)
+            pictures = BoxedPictures(examples, schedule.crop_pixels, sampling, coarse_scale)
+            return Stage(
+                name,
+                BoxLoss(network, schedule.regression_weight, schedule.best_box_weight),
+                pictures.draw_batch,
+                schedule,
+            )
+        may_keep_start = self.is_fine_tuning and schedule.start_competes
+        has_choice = may_keep_start or schedule.validate_every
         return Stage(
             name,
             WeakLoss(network, schedule),
-            WeakPictures(examples, schedule, sampling).draw_batch,
+            WeakPictures(examples, schedule, sampling, coarse_scale).draw_batch,
             schedule,
-            validate=lambda: validation.selection_auc(self.judge(network, dev)),
-            may_keep_start=self.is_fine_tuning and schedule.start_competes,
+            validate=(lambda: validation.selection_auc(self.score(network, dev))) if has_choice else None,
+            may_keep_start=may_keep_start,
         )

@@ -1,11 +1,15 @@
 """A detector's accuracy and thresholds, on the development patients."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from mammocast.cohort.pathology import Pathology
+from mammocast.datasets.boxes import Lesion
 from mammocast.datasets.labelled import LabelledImage
 from mammocast.detection.model import RetinaNetDetector
 from mammocast.detection.msp import SENSITIVITY
@@ -16,62 +20,81 @@ from mammocast.exams.errors import UnusableImageError
 from mammocast.exams.exam import Skipped
 from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.exams.results import Box, ImageResult
+from mammocast.models import thresholds
 from mammocast.models.card import Figure, OperatingPoint
 from mammocast.models.detector import raw_breast_scores
 from mammocast.models.figures import measured
 from mammocast.models.tasks import TASKS
 from mammocast.nn.inference.engine import Engine
-from mammocast.stats.bootstrap import share_statistic
-from mammocast.stats.roc import auc, auc_statistic, threshold_at_specificity
+from mammocast.stats.bootstrap import Statistic
+from mammocast.stats.roc import auc, auc_statistic
 
 SPECIFICITY = TASKS["detection"].usual_specificity
 
 
-class Judged(NamedTuple):
-    """`hit` says whether the best box's centre lies on the cancer, if there is one and its place is known."""
+class ScoredImage(NamedTuple):
+    """A validation image's boxes, with the best first.
+
+    Attributes:
+        source: The image and its labels.
+        scores: Each box's score.
+        hits: Whether each box's centre lies on a cancer. It is None if the image has no located cancer.
+    """
 
     source: LabelledImage
-    score: float
-    hit: bool | None
+    scores: tuple[float, ...]
+    hits: tuple[bool, ...] | None
+
+    @property
+    def patient(self) -> str:
+        return self.source.image.identity.patient_id
 
 
-def judge_example(network: RetinaNet, example: Example, engine: Engine) -> Judged:
-    """One pass over a cached picture: quick enough to run during training."""
+def score_example(
+    network: RetinaNet, example: Example, engine: Engine, coarse_scale: float | None
+) -> ScoredImage:
+    """Find a cached picture's best box, without flips, which is quick enough to do during training."""
     picture = example.picture()
-    corners, scores = find_boxes([network], picture, engine, both_flips=False)
-    x, y = Box(*corners[0].tolist()).centre
-    hits = [
-        lesion.box.contains(x, y) and (not lesion.mask_path or _covers(outline(lesion, picture.shape), x, y))
-        for lesion in possible_cancers(example.lesions)
-    ]
-    return Judged(example.source, scores[0].item(), any(hits) if hits and example.is_malignant else None)
+    corners, scores = find_boxes(
+        [network], picture, engine, both_flips=False, coarse_scale=coarse_scale, is_wanted=lambda its: its > 1
+    )
+    cancers = possible_cancers(example.lesions) if example.is_malignant else []
+    hits = _hits([Box(*corners[0].tolist())], cancers, partial(outline, shape=picture.shape))
+    return ScoredImage(example.source, (scores[0].item(),), hits)
 
 
-def judge_image(detector: RetinaNetDetector, labelled: LabelledImage) -> Judged | Skipped:
-    """Exactly as `predict` scores it."""
+def score_image(detector: RetinaNetDetector, labelled: LabelledImage) -> ScoredImage | Skipped:
+    """Score an image from its file, exactly as `predict` does."""
     if refusal := detector.refusal(labelled.image):
         return Skipped.from_image(labelled.image, refusal)
     try:
-        best = detector.prepare(load_mammogram(labelled.image)).findings[0]
-        x, y = best.box.centre
-        hits = [
-            lesion.box.contains(x, y)
-            and (not lesion.mask_path or _covers(stored_mask(labelled, lesion), x, y))
-            for lesion in possible_cancers(labelled.lesions)
-        ]
+        findings = detector.prepare(load_mammogram(labelled.image)).findings
+        cancers = possible_cancers(labelled.lesions) if labelled.is_malignant else []
+        hits = _hits([finding.box for finding in findings], cancers, partial(stored_mask, labelled))
     except UnusableImageError as error:
         return Skipped.from_image(labelled.image, error.reason)
-    return Judged(labelled, best.score, any(hits) if hits and labelled.is_malignant else None)
+    return ScoredImage(labelled, tuple(finding.score for finding in findings), hits)
 
 
-def _covers(mask: np.typing.NDArray[np.bool_], x: float, y: float) -> bool:
-    return bool(mask[int(y) : int(y) + 1, int(x) : int(x) + 1].any())
+def _hits(
+    boxes: Sequence[Box], cancers: Sequence[Lesion], mask_of: Callable[[Lesion], NDArray[np.bool_]]
+) -> tuple[bool, ...] | None:
+    """Whether each box's centre lies in a cancer's box and, where it has one, in its mask."""
+    outlined = [(cancer.box, mask_of(cancer) if cancer.mask_path else None) for cancer in cancers]
+    hits = tuple(
+        any(
+            box.contains(x, y) and (mask is None or mask[int(y) : int(y) + 1, int(x) : int(x) + 1].any())
+            for box, mask in outlined
+        )
+        for x, y in (box.centre for box in boxes)
+    )
+    return hits if cancers else None
 
 
-def selection_auc(judged: Sequence[Judged]) -> float:
-    """Image AUCs within data sets, weighted by their cancers. With none, all rate alike and the last wins."""
+def selection_auc(scored: Sequence[ScoredImage]) -> float:
+    """The mean of the data sets' image AUCs, weighted by their cancers. It is 0 if none has both classes."""
     areas, weights = [], []
-    for members in _by_dataset(judged).values():
+    for members in _by_dataset(scored).values():
         labels, scores, _ = _images(members)
         if len(set(labels)) == 2:
             areas.append(auc(labels, scores))
@@ -79,59 +102,99 @@ def selection_auc(judged: Sequence[Judged]) -> float:
     return float(np.average(areas, weights=weights)) if areas else 0
 
 
-def msp_threshold(judged: Sequence[Judged]) -> float | None:
+def msp_threshold(scored: Sequence[ScoredImage]) -> float | None:
     """The highest score that 99% of the images with cancer reach."""
-    scores = [one.score for one in judged if one.source.is_malignant]
+    scores = [image.scores[0] for image in scored if image.source.is_malignant]
     return float(np.quantile(scores, 1 - SENSITIVITY, method="lower")) if scores else None
 
 
-def operating_point(judged: Sequence[Judged]) -> OperatingPoint:
-    labels, scores, _ = _exams(judged)
-    return OperatingPoint(
-        threshold=threshold_at_specificity(labels, scores, SPECIFICITY),
-        basis=f"{SPECIFICITY:.0%} specificity on {labels.count(False)} validation exams without cancer",
-    )
+def operating_point(scored: Sequence[ScoredImage], datasets: Collection[str] = ()) -> OperatingPoint:
+    """The threshold that clears the usual share of exams without cancer, or of `datasets`' normal exams."""
+    exams, words = _by_exam(scored), "validation exams"
+    if datasets:
+        words = f"normal validation exams of {' and '.join(datasets)}"
+        exams = [
+            exam
+            for exam in exams
+            if all(image.source.dataset in datasets and _is_normal(image) for image in exam)
+        ]
+    labels, scores, _ = _exams(exams)
+    return thresholds.operating_point(labels, scores, SPECIFICITY, words)
 
 
-def accuracy(judged: Sequence[Judged]) -> Iterator[Figure]:
-    """Each data set apart: pooled, an AUC would reward telling the sets from each other."""
-    for dataset, members in _by_dataset(judged).items():
-        phantom = "phantom " if any(one.source.image.is_phantom for one in members) else ""
+def accuracy(scored: Sequence[ScoredImage], threshold: float | None = None) -> Iterator[Figure]:
+    """Measure each data set apart, since a pooled AUC would reward telling the sets from each other."""
+    for dataset, members in _by_dataset(scored).items():
+        phantom = "phantom " if any(image.source.image.is_phantom for image in members) else ""
         data = f"{dataset}, {phantom}validation patients"
-        for metric, cases in (("exam AUC", _exams(members)), ("image AUC", _images(members))):
+        for metric, cases in (("exam AUC", _exams(_by_exam(members))), ("image AUC", _images(members))):
             labels, scores, patients = cases
             if len(set(labels)) == 2:
                 yield measured(metric, data, auc_statistic(labels, scores), patients)
-        if located := [one for one in members if one.hit is not None]:
-            hits = np.array([one.hit for one in located])
-            share = share_statistic(hits, np.ones_like(hits), "")
-            yield measured("best box on the cancer", data, share, _images(located)[2])
+        for metric, counts in _counts(members, threshold).items():
+            if counts:
+                patients, values = zip(*counts, strict=True)
+                yield measured(metric, data, _mean(np.array(values, float)), patients)
 
 
-def _by_dataset(judged: Sequence[Judged]) -> dict[str, list[Judged]]:
+def _counts(scored: Sequence[ScoredImage], threshold: float | None) -> dict[str, list[tuple[str, int]]]:
+    """For each figure that is a mean over images: each image's patient, and what the image counts."""
+    located = [(image, image.hits) for image in scored if image.hits]
+    counts = {"best box on the cancer": [(image.patient, int(hits[0])) for image, hits in located]}
+    if threshold is None:
+        return counts
+
+    def marks(image: ScoredImage) -> int:
+        return sum(score >= threshold for score in image.scores)
+
+    clear = [image for image in scored if not image.source.is_malignant]
+    return counts | {
+        "sensitivity: a mark on the cancer": [
+            (image.patient, any(hits[: marks(image)])) for image, hits in located
+        ],
+        "false marks an image without cancer": [(image.patient, marks(image)) for image in clear],
+        "false marks a normal image": [(image.patient, marks(image)) for image in clear if _is_normal(image)],
+    }
+
+
+def _mean(values: NDArray[np.float64]) -> Statistic:
+    return Statistic(lambda weights: float(np.average(values, weights=weights)), len(values), len(values))
+
+
+def _is_normal(image: ScoredImage) -> bool:
+    return image.source.pathology == Pathology.NORMAL
+
+
+def _by_dataset(scored: Sequence[ScoredImage]) -> dict[str, list[ScoredImage]]:
     members = defaultdict(list)
-    for one in judged:
-        members[one.source.dataset].append(one)
+    for image in scored:
+        members[image.source.dataset].append(image)
     return dict(sorted(members.items()))
 
 
-def _images(judged: Sequence[Judged]) -> tuple[list[bool], list[float], list[str]]:
-    return (
-        [one.source.is_malignant for one in judged],
-        [one.score for one in judged],
-        [one.source.image.identity.patient_id for one in judged],
-    )
-
-
-def _exams(judged: Sequence[Judged]) -> tuple[list[bool], list[float], list[str]]:
+def _by_exam(scored: Sequence[ScoredImage]) -> list[list[ScoredImage]]:
     exams = defaultdict(list)
-    for one in judged:
-        exams[one.source.image.identity.patient_id, one.source.image.identity.exam_id].append(one)
+    for image in scored:
+        exams[image.patient, image.source.image.identity.exam_id].append(image)
+    return list(exams.values())
+
+
+def _images(scored: Sequence[ScoredImage]) -> tuple[list[bool], list[float], list[str]]:
+    """Each image's label, score and patient."""
+    return (
+        [image.source.is_malignant for image in scored],
+        [image.scores[0] for image in scored],
+        [image.patient for image in scored],
+    )
+
+
+def _exams(exams: Sequence[Sequence[ScoredImage]]) -> tuple[list[bool], list[float], list[str]]:
+    """Each exam's label, score and patient."""
     results = (
-        [ImageResult(one.source.image, raw_score=one.score) for one in members] for members in exams.values()
+        [ImageResult(image.source.image, raw_score=image.scores[0]) for image in exam] for exam in exams
     )
     return (
-        [any(one.source.is_malignant for one in members) for members in exams.values()],
+        [any(image.source.is_malignant for image in exam) for exam in exams],
         [max(raw_breast_scores(images).values()) for images in results],
-        [patient for patient, _ in exams],
+        [exam[0].patient for exam in exams],
     )

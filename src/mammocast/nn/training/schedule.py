@@ -7,7 +7,8 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from mammocast.models.card import Settings
 
-Precision = Literal["32-true", "bf16-mixed"]
+# "auto" is bfloat16 on a device that computes in it natively, and float32 on any other.
+Precision = Literal["32-true", "bf16-mixed", "auto"]
 
 
 class Schedule(Settings):

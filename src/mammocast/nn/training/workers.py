@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import torch
 from lightning_fabric import Fabric
 from lightning_fabric.plugins.environments.lightning import LightningEnvironment
+from lightning_fabric.plugins.precision.amp import MixedPrecision
 from lightning_fabric.strategies.ddp import DDPStrategy
 
 from mammocast.nn.training.schedule import Precision
@@ -20,6 +21,19 @@ R = TypeVar("R")
 
 # A process may wait long for the others while they decode a cohort.
 _PATIENCE = timedelta(days=2)
+
+
+class _Autocast(MixedPrecision):
+    """Fabric's own plugin rounds the whole batch to bfloat16, which moves a target box by several pixels."""
+
+    def convert_input(self, data: Any) -> Any:
+        return data
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 class Workers:
@@ -36,7 +50,7 @@ class Workers:
         count, on_this_machine = (int(os.environ.get(name, 1)) for name in ("WORLD_SIZE", "LOCAL_WORLD_SIZE"))
         layout: dict[str, Any] = {
             "devices": [device.index or 0] if device.type == "cuda" else 1,
-            "plugins": LightningEnvironment(),  # or a SLURM job's variables would be taken for a launch
+            "plugins": [LightningEnvironment()],  # or a SLURM job's variables would be taken for a launch
         }
         if torch.distributed.is_torchelastic_launched():
             # Gloo's threads need Python to free the last exchange's tensors, and abort once it exits.
@@ -47,7 +61,9 @@ class Workers:
                 "num_nodes": count // on_this_machine,
                 "strategy": DDPStrategy(timeout=_PATIENCE, find_unused_parameters=has_idle_weights),
             }
-        self.fabric = Fabric(accelerator=device.type, precision=precision, **layout)
+        if precision == "bf16-mixed" or (precision == "auto" and _has_bfloat16(device)):
+            layout.setdefault("plugins", []).append(_Autocast("bf16-mixed", device.type))
+        self.fabric = Fabric(accelerator=device.type, **layout)
         self.fabric.launch()
         self.device, self.rank, self.count = (
             self.fabric.device,

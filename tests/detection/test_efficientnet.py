@@ -1,0 +1,18 @@
+import timm
+import torch
+
+from mammocast.detection.efficientnet import efficientnet_v2
+
+
+def test_the_rewritten_layers_give_timms_values_and_gradients():
+    torch.manual_seed(0)
+    ours = efficientnet_v2("efficientnetv2_b0", pretrained=False)
+    timms = timm.create_model("tf_efficientnetv2_b0", pad_type="")
+    timms.load_state_dict(ours.state_dict())
+    pictures = torch.randn(2, 3, 72, 40)
+    outputs = [network(pictures) for network in (ours, timms)]
+    for output in outputs:
+        output.square().sum().backward()
+    assert (outputs[0] - outputs[1]).norm() < 1e-3 * outputs[1].norm()
+    gradients = [network.conv_stem.weight.grad for network in (ours, timms)]
+    assert (gradients[0] - gradients[1]).norm() < 1e-3 * gradients[1].norm()
