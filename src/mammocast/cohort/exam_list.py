@@ -139,7 +139,8 @@ def read_exam_list(source: TableSource, dialect: Dialect) -> ExamList:
     carried, varying = _carried_columns(table, studies)
     exams = []
     # `predict` has joined the studies of its own table already, on more evidence than the table holds.
-    for members in ([at] for at in range(len(studies))) if STUDY_UIDS in table else same_exams(identities):
+    may_be_split = STUDY_UIDS not in table and any(accessions)
+    for members in same_exams(identities) if may_be_split else ([at] for at in range(len(studies))):
         rows = [row for study in members for row in studies[study]]
         exams.append(
             ListedExam(

@@ -86,8 +86,10 @@ class Visit:
     @property
     def lacks_cancers_side(self) -> bool:
         """Whether the next cancer is known to be in a breast that this exam does not show."""
-        side = self.next_diagnosis.tumour.get("laterality") if self.next_diagnosis else None
-        return side in tuple(Laterality) and self.exam.sides is not None and side not in self.exam.sides
+        if not self.next_diagnosis or self.exam.sides is None:
+            return False
+        side = self.next_diagnosis.tumour.get("laterality")
+        return side in tuple(Laterality) and side not in self.exam.sides
 
     def cancer_within(self, months: int) -> bool:
         return self.next_diagnosis is not None and self.next_diagnosis.day <= months_after(self.day, months)
