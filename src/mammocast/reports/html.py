@@ -47,7 +47,6 @@ def list_row(exam: ExamResult, folder_name: str, cards: Sequence[ModelCard]) -> 
         _flagged(score, threshold) for score in (exam.detection_score, exam.right_score, exam.left_score)
     ]
     numbers.append(risk and _flagged(risk.by_year[-1], cards_by_key["risk"].threshold_for(risk)))
-    # By name, since the service keeps rows from times when it ran other detectors.
     if further := exam.assessments_for("detection")[1:]:
         numbers.append({assessment.model.name: _exam_score(assessment) for assessment in further})
     ids = who.patient_id, str(who.exam_date or ""), who.accession_number, who.exam_id
@@ -68,11 +67,10 @@ def index_page(
     cards: Sequence[ModelCard],
     skipped: Sequence[Skipped] = (),
     links: Sequence[tuple[str, Identity]] = (),
-    home: str = "",
 ) -> Iterator[str]:
-    """Piece by piece, and as data that the browser lays out one page at a time, so any cohort fits.
+    """Yield the list of exams piece by piece. The browser lays out one page at a time, so any cohort fits.
 
-    `links` serve a browser without JavaScript. `home` is the address of a page to go back to.
+    `links` serve a browser without JavaScript.
     """
     notes: dict[str, int] = {}
 
@@ -87,7 +85,6 @@ def index_page(
         .generate(
             _models(cards),
             links=links,
-            home=home,
             rows=with_notes_numbered(),
             notes=notes,
             skipped=skipped[:_MAX_LISTED],

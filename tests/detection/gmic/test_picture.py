@@ -82,6 +82,12 @@ def test_the_input_is_the_originals(way, original, tmp_path):
         assert np.abs(window.standardised() - original).max() <= tolerance
 
 
+def test_a_white_frame_is_not_taken_for_tissue(original, tmp_path):
+    picture, window = stored_as(np.pad(fine_breast(), 120, constant_values=4095), {}, tmp_path / "a.dcm")
+    assert picture.changes == ("frame removed",)
+    assert np.abs(window.standardised() - original).max() < 1e-5
+
+
 def test_a_coarser_picture_is_enlarged_and_its_air_stays_clean(tmp_path):
     fine = fine_breast()
     coarse = resized(fine, *(round(0.7 * side) for side in fine.shape)).astype(np.uint16)

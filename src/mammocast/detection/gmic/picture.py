@@ -133,8 +133,10 @@ def _with_bright_tissue(
 
     values = np.multiply(stored, -1 if is_inverted else 1, dtype=np.float32)
     is_padding = (low <= stored) & (stored <= high)
-    # Padding that is all of the air says nothing of its level, so the darkest other value stands in.
-    np.putmask(values, is_padding, values.min(where=~is_padding, initial=np.inf) - 1)
+    # Padding that is all of the air hides its level. That is 0 if the tissue fades to nearly 0, and is
+    # otherwise taken to lie just below the darkest other value.
+    least = values.min(where=~is_padding, initial=np.inf)
+    np.putmask(values, is_padding, 0 if 0 < least < tissue.max(initial=0) / 100 else least - 1)
     if is_inverted:
         values -= values.min()
     return values, ["inverted"] * is_inverted + ["padding removed"] * has_padding
