@@ -4,7 +4,6 @@ Observed risk is one minus the Kaplan-Meier estimate, so censoring must be indep
 detection, use `FollowUp.from_labels` and a horizon of 1.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +22,7 @@ from mammocast.stats.bootstrap import Statistic, interval
 from mammocast.stats.estimate import Estimate, UndefinedStatisticError
 from mammocast.stats.follow_up import FollowUp, OutcomeAtHorizon
 from mammocast.stats.roc import NO_CANCERS
-from mammocast.stats.significance import critical_value
+from mammocast.stats.significance import wilson_interval
 
 
 @dataclass(frozen=True)
@@ -87,14 +86,10 @@ def _with_wilson_interval(estimate: Estimate, known_patients: int) -> Estimate:
 
     A bin of low risk often has no cancer, and its percentile interval would be 0 to 0.
     """
-    share, z = estimate.value, critical_value()
+    share = estimate.value
     variance = share * (1 - share)
     size = variance / estimate.standard_error**2 if variance and estimate.standard_error else known_patients
-    middle, margin = share * size + z**2 / 2, z * math.sqrt(variance * size + z**2 / 4)
-    low, high = (middle - margin) / (size + z**2), (middle + margin) / (size + z**2)
-    return Estimate(
-        share, min(max(low, 0), share), max(min(high, 1), share), estimate.n, estimate.standard_error
-    )
+    return Estimate(share, *wilson_interval(share, size), estimate.n, estimate.standard_error)
 
 
 def calibration_curve(

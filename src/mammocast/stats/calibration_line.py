@@ -1,6 +1,5 @@
 """The calibration slope and intercept (Cox 1958), for a known outcome or under censoring."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,19 +7,16 @@ from numpy.typing import ArrayLike
 
 from mammocast.stats.arrays import (
     Floats,
-    Integers,
     as_fractions,
     as_weights,
     cluster_numbers,
     common_length,
-    totals,
 )
 from mammocast.stats.estimate import Estimate, UndefinedStatisticError
 from mammocast.stats.follow_up import FollowUp, OutcomeAtHorizon
-from mammocast.stats.logistic import LogisticFit, fit_logistic
+from mammocast.stats.logistic import fit_logistic
 from mammocast.stats.logistic_lines import on_scale
 from mammocast.stats.roc import require_both_classes
-from mammocast.stats.significance import critical_value
 
 
 @dataclass(frozen=True)
@@ -60,14 +56,7 @@ def calibration_line(
     ones: Floats = np.ones(len(cancer))
     slope = fit_logistic(np.column_stack([log_odds - log_odds.mean(), ones]), cancer, corrected[known])
     intercept = fit_logistic(ones[:, None], cancer, corrected[known], offset=log_odds)
-    return CalibrationLine(*(_first_coefficient(fit, cluster[known], rows) for fit in (slope, intercept)))
-
-
-def _first_coefficient(fit: LogisticFit, cluster: Integers, rows: int) -> Estimate:
-    count = np.count_nonzero(np.bincount(cluster))
-    if count < 2:
-        raise UndefinedStatisticError(f"an interval needs at least two patients; found {count}")
-    value = float(fit.coefficients[0])
-    error = math.sqrt(count / (count - 1) * np.sum(totals(cluster, fit.influence[:, 0]) ** 2))
-    margin = critical_value() * error
-    return Estimate(value, value - margin, value + margin, rows, error)
+    tests = (fit.coefficient(0, cluster[known]) for fit in (slope, intercept))
+    return CalibrationLine(
+        *(Estimate(test.value, test.low, test.high, rows, test.standard_error) for test in tests)
+    )

@@ -1,12 +1,14 @@
 """Weighted logistic regression, with each row's influence on the coefficients."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
 
-from mammocast.stats.arrays import Floats
-from mammocast.stats.estimate import UndefinedStatisticError
+from mammocast.stats.arrays import Floats, Integers, totals
+from mammocast.stats.estimate import Difference, UndefinedStatisticError
+from mammocast.stats.significance import t_difference
 
 _MOST_STEPS, _TOLERANCE = 60, 1e-9
 
@@ -17,6 +19,14 @@ class LogisticFit:
 
     coefficients: Floats
     influence: Floats
+
+    def coefficient(self, column: int, clusters: Integers) -> Difference:
+        """One coefficient with its Wald interval and test, from the sandwich variance by cluster."""
+        count = np.count_nonzero(np.bincount(clusters))
+        if count < 2:
+            raise UndefinedStatisticError(f"an interval needs at least two patients; found {count}")
+        error = math.sqrt(count / (count - 1) * np.sum(totals(clusters, self.influence[:, column]) ** 2))
+        return t_difference(float(self.coefficients[column]), error, len(clusters))
 
 
 def fit_logistic(

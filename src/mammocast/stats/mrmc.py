@@ -148,15 +148,18 @@ def _error_and_freedom(cases: _Cases, arm: _Arm, variances: Floats, influence: F
     squares = np.array([source @ source for source in sources])
     if squares.max() <= ROUNDING**2:
         return 0.0, math.inf
-    other_reader = 1 - np.sum((arm.pairs.by_reader / arm.pairs.total) ** 2)
+    reader_shares = arm.pairs.by_reader / arm.pairs.total
+    other_reader = 1 - reader_shares @ reader_shares
     published, centred = variances + _within_patient_variance(cases, influence) / other_reader
+    # A busy reader pulls the mean towards herself, which hides part of her distance from it.
+    centred += sources[0] ** 2 @ (1 / (2 - 2 * reader_shares - other_reader) - 1 / other_reader)
     # An unbiased variance can fall to 0 by chance, but the true one is no less than any one source's.
     centred = max(centred, squares.max())
     # Where readers' volumes or cases' weights are uneven, the published form gains noise that can swamp it.
     is_stable = 1 / _MOST_VARIANCE_RATIO <= published / centred <= _MOST_VARIANCE_RATIO
     variance = published if is_stable and np.ptp(cases.weights) == 0 else centred
-    # A few busy readers among many count as few (Kish's effective number).
-    shares = [arm.pairs.by_reader, *(pairs_of_case[kind] for kind in kinds)]
+    # A few busy readers among many count as few (Kish's effective number of their variances).
+    shares = [reader_shares**2, *((pairs_of_case[kind] / arm.pairs.total) ** 2 for kind in kinds)]
     freedoms = np.array([max(share.sum() ** 2 / (share @ share) - 1, 1) for share in shares])
     return math.sqrt(variance), float(centred**2 / np.sum(squares**2 / freedoms))
 

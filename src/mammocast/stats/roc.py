@@ -80,6 +80,13 @@ def require_both_classes(cancers: float, controls: float) -> None:
         raise UndefinedStatisticError(NO_CONTROLS)
 
 
+def above_every(levels: Floats) -> float:
+    """A threshold that none of the sorted `levels` reaches."""
+    highest = float(levels[-1]) if len(levels) else 0.0
+    # The margin survives a comparison in single precision, and unlike infinity it can be written as JSON.
+    return highest + 1e-6 * max(1.0, abs(highest))
+
+
 class RankedCases:
     """Cases sorted once, from which the ROC curve under any row weights takes one pass.
 
@@ -91,9 +98,7 @@ class RankedCases:
         self.cancer, values = as_cases(labels, scores)
         self.rows = len(values)
         levels, level_of_row = np.unique(values, return_inverse=True)
-        highest = levels[-1] if len(levels) else 0.0
-        # The margin survives a comparison in single precision, and unlike infinity it can be written as JSON.
-        self._thresholds = np.append(highest + 1e-6 * max(1.0, abs(highest)), levels[::-1])
+        self._thresholds = np.append(above_every(levels), levels[::-1])
         misplaced = self.cancer & ~optional_flags("located", located, self.rows)
         # Three bins at each threshold: non-cancers, cancers that are found, and cancers marked elsewhere.
         self._bins = 3 * (len(levels) - level_of_row) + self.cancer + misplaced

@@ -13,6 +13,14 @@ def critical_value(degrees_of_freedom: float = math.inf) -> float:
     return float(stdtrit(degrees_of_freedom, (1 + CONFIDENCE) / 2))
 
 
+def wilson_interval(share: float, size: float) -> tuple[float, float]:
+    """Wilson's interval for a share of `size` independent cases. It has a width even at 0 and at 1."""
+    z = critical_value()
+    middle, margin = share * size + z**2 / 2, z * math.sqrt(share * (1 - share) * size + z**2 / 4)
+    low, high = (middle - margin) / (size + z**2), (middle + margin) / (size + z**2)
+    return min(max(low, 0), share), max(min(high, 1), share)
+
+
 def t_difference(
     value: float, standard_error: float, n: int, degrees_of_freedom: float = math.inf
 ) -> Difference:
