@@ -42,6 +42,8 @@ class ProgrammeOptions:
             for share in shares:
                 _require_share(name, share)
             object.__setattr__(self, name, tuple(sorted(set(map(float, shares)))))
+        if not self.capacity:
+            raise MammocastError(f"{option('capacity')} is empty. Give at least one share, such as 0.05.")
         _require_share("margin", self.margin)
         if self.horizon not in range(1, 6):
             raise MammocastError(f"{option('horizon')} is {self.horizon}. Give whole years, from 1 to 5.")
