@@ -15,6 +15,7 @@ from mammocast.cli.evaluate_options import (
     run,
     with_shared_options,
 )
+from mammocast.cli.evaluate_workflow import workflow
 from mammocast.evaluation.options import DEFAULTS
 
 app = typer.Typer(
@@ -129,3 +130,6 @@ def readers(
     from mammocast.workflows.evaluate import evaluate_readers
 
     run(context, evaluate_readers, readings=readings)
+
+
+app.command()(workflow)
