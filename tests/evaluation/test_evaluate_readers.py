@@ -40,12 +40,13 @@ def test_the_nyu_study_by_breast(tmp_path):
     run = mammocast(
         *("evaluate", "readers", table, "--outcomes", table, "-o", tmp_path, "--resamples", 20),
         *("--column", "exam_id=case_ID", "--column", "laterality=side", "--column", "cancer=label"),
-        *("--per-breast", "--reader", "Reader*", "--score", "AI_GMIC*"),
+        *("--per-breast", "--reader", "Reader*", "--score", "AI_GMIC_top5*", "--panels-per-size", 5),
     )
     assert "1,440 breasts of 720 patients, including 61 breasts of 60 patients with cancer" in run.output
     area = {row["model"]: row["value"] for row in rows(tmp_path / "metrics.csv") if row["metric"] == "auc"}
     names = "mean reader", "readers' averaged rating", "AI_GMIC_top5_POM"
     assert [float(area[name]) for name in names] == pytest.approx([0.7788, 0.8946, 0.8812], abs=1e-4)
+    assert [float(area[f"panels of {size}"]) for size in (1, 14)] == pytest.approx([0.7788, 0.8946], abs=1e-4)
 
 
 def test_the_viper_study_gives_its_published_means_and_sensible_panels():
@@ -63,4 +64,8 @@ def test_the_viper_study_gives_its_published_means_and_sensible_panels():
     ]
     found = [result.metric(name, "mean reader").value for name in ("auc", "sensitivity", "specificity")]
     assert sorted(found) == pytest.approx(sorted(published), abs=1e-8)
+    for name in ("auc", "sensitivity", "specificity"):
+        these, others = result.metric(name, "mean reader"), result.metric(f"{name}_mrmc", "mean reader")
+        assert others.value == pytest.approx(these.value)
+        assert others.high - others.low > these.high - these.low
     assert result.metric("sensitivity", "panels of 3").value > 0.6

@@ -4,8 +4,10 @@ import json
 from datetime import date, timedelta
 
 import numpy as np
+import polars as pl
 from scipy.special import expit, ndtri
 
+from mammocast import Options
 from mammocast.files import write_csv
 from mammocast.models.card import ModelCard
 
@@ -20,6 +22,14 @@ def save(path, columns, only=None):
     cells = [[None if cell != cell else cell for cell in np.asarray(columns[name], object)] for name in names]
     write_csv(path, names, zip(*cells, strict=True))
     return path
+
+
+def frame(columns, only):
+    return pl.DataFrame({name: np.asarray(columns[name]).tolist() for name in only}).fill_nan(None)
+
+
+def quick(**choices):
+    return Options(**{"resamples": 20, "by": "none"} | choices)
 
 
 def take(columns, rows):

@@ -26,6 +26,8 @@ from mammocast.tables.table import TableError, column_key
 
 NOT_RECORDED = "not recorded"
 _MOST_LEVELS, _MOST_LEVELS_UNASKED, _MOST_COLUMNS_UNASKED = 50, 12, 10
+# Some controls have a tumour of their own recorded, since their cancer came later.
+_MOST_DESCRIBED_CONTROLS = 0.05
 _AGE_EDGES = (50.0, 60.0, 70.0)
 _NOT_UNASKED = (
     *IDENTITY_COLUMNS,
@@ -175,17 +177,24 @@ def grouping_by(study: Study, name: str, edges: Sequence[float] | None = None) -
         order = sorted(set(everyone.of(table_labels).tolist()) - {NOT_RECORDED}, key=_natural_order)
 
     labels = everyone.of(table_labels)
-    of_cancers = set(labels[everyone.cancer].tolist())
-    of_controls = set(labels[~everyone.of(study.truth.ever_cancer)].tolist()) - {NOT_RECORDED}
-    shares_controls = (
-        bool(of_cancers - {NOT_RECORDED})
-        and of_controls.isdisjoint(of_cancers)
-        and all(_NO_TUMOUR.fullmatch(column_key(word)) for word in of_controls)
-        and not _SOURCE.fullmatch(column_key(column))
-    )
-    present = of_cancers if shares_controls else set(labels.tolist())
+    shares_controls = not _SOURCE.fullmatch(column_key(column)) and _describes_cancers(study, labels)
+    present = set(labels[everyone.cancer if shares_controls else slice(None)].tolist())
     levels = [level for level in (*order, NOT_RECORDED) if level in present]
     return Grouping(column, levels, labels, table_labels, shares_controls)
+
+
+def _describes_cancers(study: Study, labels: NDArray[np.str_]) -> bool:
+    """Whether cancers fill the column, while nearly all who never had one leave it empty or write "none"."""
+    of_cancers, of_controls = (
+        labels[study.everyone.cancer],
+        labels[~study.everyone.of(study.truth.ever_cancer)],
+    )
+    words = set(of_controls.tolist()).difference(of_cancers.tolist())
+    absent = [NOT_RECORDED, *(word for word in words if _NO_TUMOUR.fullmatch(column_key(word)))]
+    if not (of_cancers != NOT_RECORDED).any():
+        return False
+    described_controls = np.count_nonzero(~np.isin(of_controls, absent)) / max(len(of_controls), 1)
+    return bool(described_controls < _MOST_DESCRIBED_CONTROLS * np.mean(of_cancers != NOT_RECORDED))
 
 
 def sizes_mm(study: Study) -> Floats:

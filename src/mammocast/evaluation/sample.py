@@ -134,6 +134,6 @@ class Sample:
         if isinstance(result, str):
             return self.metric(model, name, result, "p")
         p = result.p_greater if one_sided else result.p_value
-        is_at_floor = 0 < p <= result.smallest_p * (1 if one_sided else 2) + ROUNDING
+        is_at_floor = result.smallest_p > 0 and p <= result.smallest_p * (1 if one_sided else 2) + ROUNDING
         metric = replace(self.metric(model, name, p, "p"), n=result.n, is_upper_bound=is_at_floor)
         return noted(metric, SMALLEST_P_NOTE if is_at_floor else "")

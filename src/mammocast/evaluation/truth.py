@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mammocast.cohort.outcome_columns import cancer_labels, times
-from mammocast.cohort.outcomes import Outcomes, find_column
+from mammocast.cohort.outcome_columns import Times, cancer_labels, times
+from mammocast.cohort.outcomes import TIME_COLUMNS, Outcomes, find_column
 from mammocast.errors import MammocastError, option
 from mammocast.evaluation.options import Endpoint
 from mammocast.models.tasks import Task
@@ -29,7 +29,8 @@ class Truth:
     """The outcome of each exam of the outcomes table. For risk, `cancer` is a cancer within five years.
 
     `in_situ` and `unclassified` mark the cancers that an invasive endpoint does not count. For detection
-    their exams have no `known` outcome, and for risk their follow-up ends at the diagnosis.
+    their exams have no `known` outcome, and for risk their follow-up ends at the diagnosis. `times` and
+    `ever_cancer` count every kind of cancer, and detection has `times` only if the table gives them.
     """
 
     known: Flags
@@ -37,6 +38,7 @@ class Truth:
     ever_cancer: Flags
     in_situ: Flags
     unclassified: Flags
+    times: Times | None
     labels: RiskLabels | None = None
     to_cancer: Floats | None = None
 
@@ -46,16 +48,18 @@ class Truth:
             labels = cancer_labels(outcomes)
             known, any_cancer = ~np.isnan(labels), labels == 1
         else:
-            to_cancer, followed = times(outcomes)
+            to_cancer, followed = years = times(outcomes)
             known, any_cancer = ~np.isnan(followed), ~np.isnan(to_cancer)
         invasive = _invasiveness(outcomes, any_cancer) if endpoint == "invasive" else np.ones(len(outcomes))
         in_situ, unclassified = any_cancer & (invasive == 0), any_cancer & np.isnan(invasive)
         is_other = in_situ | unclassified
         if task == "detection":
-            return cls(known & ~is_other, any_cancer & ~is_other, any_cancer, in_situ, unclassified)
+            given = _times_if_given(outcomes)
+            ever = any_cancer | ~np.isnan(given.to_cancer) if given else any_cancer
+            return cls(known & ~is_other, any_cancer & ~is_other, ever, in_situ, unclassified, given)
         followed, to_cancer = np.where(is_other, to_cancer, followed), np.where(is_other, np.nan, to_cancer)
         risk = risk_labels(to_cancer, np.nan_to_num(followed))
-        return cls(known, risk.event, any_cancer, in_situ, unclassified, risk, to_cancer)
+        return cls(known, risk.event, any_cancer, in_situ, unclassified, years, risk, to_cancer)
 
     @property
     def task(self) -> Task:
@@ -71,6 +75,14 @@ class Truth:
         if self.to_cancer is None or (self.has_whole_years and months % 12):
             return None
         return self.to_cancer < months / 12
+
+
+def _times_if_given(outcomes: Outcomes) -> Times | None:
+    """Detection does not need the times, so their absence or their faults do not stop it."""
+    try:
+        return times(outcomes) if any(column in outcomes.table for column in TIME_COLUMNS) else None
+    except TableError:
+        return None
 
 
 def _invasiveness(outcomes: Outcomes, any_cancer: Flags) -> Floats:

@@ -5,13 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from mammocast.cohort.design import ExamLabel
-from mammocast.cohort.outcome_columns import times
 from mammocast.evaluation.numbers import counted
 from mammocast.evaluation.results import Row, Section, Table
 from mammocast.evaluation.study import Study
 from mammocast.stats.arrays import Flags
 from mammocast.stats.roc import auc_statistic
-from mammocast.tables.table import TableError
 
 # The months before a diagnosis in which an exam counts as a cancer.
 _WINDOWS = ((0, 3), (0, 12), (12, 24))
@@ -62,12 +60,9 @@ def _definitions(study: Study) -> tuple[dict[str, Flags], dict[str, Flags]]:
         "all negatives": negative,
         "negatives and benigns": negative | (labels == ExamLabel.BENIGN),
     }
-    if "days_to_cancer" not in outcomes.table:
+    if study.truth.times is None or "days_to_cancer" not in outcomes.table:
         return cancers, controls
-    try:
-        months, followed = (12 * years for years in times(outcomes))
-    except TableError:  # Detection does not need the times, so their faults do not stop it.
-        return cancers, controls
+    months, followed = (12 * years for years in study.truth.times)
     for start, end in _WINDOWS:
         name = f"diagnosed {f'after {start} to' if start else 'within'} {end} months"
         cancers[name] = (months <= end) & ((months > start) | (start == 0))

@@ -21,7 +21,7 @@ from mammocast.evaluation.inputs.scores import (
 )
 from mammocast.evaluation.inputs.sources import ScoreSource
 from mammocast.evaluation.models import Model
-from mammocast.models.tasks import Task
+from mammocast.models.tasks import TASKS, Task
 from mammocast.stats.arrays import Floats
 from mammocast.tables.links import Link
 from mammocast.tables.table import Table, column_key
@@ -157,7 +157,14 @@ def _read_column(link: Link, column: str) -> Floats:
 
 
 def _passed_over(table: Table, models: Sequence[Model]) -> Iterator[str]:
+    """Scores for the other task are not worth a note."""
     used = {column for model in models for column in model.columns}
+    used |= {
+        name
+        for task in TASKS
+        for columns in recognised_scores(table, task).values()
+        for name in columns.values()
+    }
     if unused := [name for name in other_columns(table) if name not in used]:
         yield (
             f"Not evaluated: the columns {', '.join(unused)[:200]} of {table.path.name}. "

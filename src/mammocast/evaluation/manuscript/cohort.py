@@ -4,8 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mammocast.cohort.outcome_columns import times
-from mammocast.cohort.outcomes import TIME_COLUMNS
 from mammocast.cohort.rules import Design
 from mammocast.evaluation.exclusions import describe_where
 from mammocast.evaluation.grouping import NOT_RECORDED, Grouping, groupings
@@ -17,7 +15,6 @@ from mammocast.evaluation.study import Study
 from mammocast.stats.arrays import ROUNDING, Flags
 from mammocast.stats.follow_up import FollowUp
 from mammocast.stats.risk_labels import HORIZON_YEARS
-from mammocast.tables.table import TableError
 
 COHORT = "cohort"
 _QUARTILES = {"median": 0.5, "lower_quartile": 0.25, "upper_quartile": 0.75}
@@ -94,12 +91,9 @@ def _facts(study: Study) -> Iterator[Row]:
 
 def _follow_up(study: Study) -> dict[str, Metric]:
     """The quartiles of the time for which exams would have been followed without a cancer (Schemper 1996)."""
-    if not any(column in study.outcomes.table for column in TIME_COLUMNS):
+    if study.truth.times is None:
         return {}
-    try:
-        to_cancer, followed = times(study.outcomes)
-    except TableError:  # Detection does not need the times, so their faults do not stop it.
-        return {}
+    to_cancer, followed = study.truth.times
     if not len(sample := study.everyone.where(study.everyone.of(~np.isnan(followed)))):
         return {}
     has_cancer = sample.of(~np.isnan(to_cancer))
