@@ -81,7 +81,7 @@ def assert_same(weighted, plain, fewest):
     assert {key: weighted[key] for key in plain} == pytest.approx(plain, rel=1e-5, abs=1e-7)
 
 
-def test_a_weight_counts_as_that_many_exams_in_every_statistic_of_detection_and_in_a_calibration(tmp_path):
+def test_a_weight_counts_as_that_many_exams_in_every_statistic_of_detection():
     weights = np.random.default_rng(0).integers(1, 4, 300)
     columns = (
         "patient_id",
@@ -100,11 +100,15 @@ def test_a_weight_counts_as_that_many_exams_in_every_statistic_of_detection_and_
         evaluate_detection(whole, whole, options=quick(**choices)),
         35,
     )
+
+
+def test_a_weighted_calibration_gives_the_share_of_cancers_in_the_whole_cohort(tmp_path):
+    weights = np.where(CANCER, 1, 20)
+    outcomes = frame(CASES | {"w": weights}, (*IDS, "cancer", "w"))
     save_model(tmp_path / "model", card("detection"), b"weights")
-    weighted = calibrate(tmp_path / "model", sample, sample, tmp_path / "a", options=quick(weight="w")).card
-    plain = calibrate(tmp_path / "model", whole, whole, tmp_path / "b", options=quick()).card
-    assert weighted.calibration.intercepts == pytest.approx(plain.calibration.intercepts, abs=0.02)
-    assert weighted.threshold() == pytest.approx(plain.threshold(), abs=0.005)
+    new = calibrate(tmp_path / "model", SCORES, outcomes, tmp_path / "new", options=quick(weight="w")).card
+    risks = new.calibration.apply(CASES["detection_score"][:, None])[:, 0]
+    assert np.average(risks, weights=weights) == pytest.approx(np.average(CANCER, weights=weights), rel=0.03)
 
 
 def test_a_weight_counts_as_that_many_exams_in_every_statistic_of_risk():
