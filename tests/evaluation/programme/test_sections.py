@@ -15,6 +15,7 @@ from mammocast.evaluation.programme.mri import mri_section
 from mammocast.evaluation.programme.screens import all_screens_section
 from mammocast.evaluation.results import Metric, Table
 from mammocast.tables.dialect import PLAIN
+from mammocast.workflows.evaluate import evaluate_detection, evaluate_risk
 from tests.support.programme import case_cohort, outcomes_of, scores_of
 
 
@@ -89,6 +90,19 @@ def test_fairness_for_high_risk_takes_a_common_threshold_and_the_reference_asked
 def test_a_wrong_reference_is_refused(screens, reference, message):
     with pytest.raises(MammocastError, match=message):
         fairness_section(study_of("detection", screens.head(90), reference=reference))
+
+
+def test_the_reports_hold_the_sections_and_fairness_follows_a_matched_threshold(screens):
+    split = pl.when(pl.col("woman") % 2 == 0).then(pl.lit("dev")).otherwise(pl.lit("test"))
+    rows = screens.head(900).with_columns(split_group=split)
+    tables = {"ai": scores_of(rows, "clinical_risk_5y")}, outcomes_of(rows, "split_group")
+    options = Options(by="group", resamples=20, match="clinical", threshold={"clinical": 0.2, "ai": 0.99})
+    risk = evaluate_risk(*tables, options=options)
+    assert {"Supplemental MRI", "Added value", "Fairness"} <= {section.title for section in risk.sections}
+    rates = [risk.metric("high_risk_specificity", "ai", f"group={group}").value for group in "AB"]
+    assert min(rates) < risk.metric("matched_specificity", "ai").value < max(rates)
+    detection = evaluate_detection(*tables, options=Options(by="group", resamples=20))
+    assert {"All screens", "Fairness"} <= {section.title for section in detection.sections}
 
 
 def test_mri_agrees_with_kaplan_meier_and_with_the_uncensored_truth(screens):

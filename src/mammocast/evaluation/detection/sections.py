@@ -21,6 +21,9 @@ from mammocast.evaluation.grouping import sizes_mm
 from mammocast.evaluation.inputs.findings import ScoredImage
 from mammocast.evaluation.localisation import placed_cancers
 from mammocast.evaluation.models import Model
+from mammocast.evaluation.programme.added_value import added_value_section
+from mammocast.evaluation.programme.fairness import fairness_section
+from mammocast.evaluation.programme.screens import all_screens_section
 from mammocast.evaluation.results import Block, Figure, Metric, Row, Section, Table
 from mammocast.evaluation.sample import Sample
 from mammocast.evaluation.study import Study
@@ -39,7 +42,9 @@ _MOST_MODELS_IN_FINDINGS = 3
 def detection_sections(
     study: Study, images_of: Mapping[str, Sequence[ScoredImage]]
 ) -> Iterator[Section | None]:
+    fairness = fairness_section(study)  # It is computed first, so that a wrong reference costs no time.
     yield _discrimination(study)
+    yield all_screens_section(study)
     yield data_set_section(study, "auc", "AUC")
     yield image_kind_section(study)
     yield case_definition_section(study)
@@ -57,6 +62,8 @@ def detection_sections(
         "The threshold for a specificity is chosen anew within each subgroup, so these rates compare how "
         "well the scores rank. The section on fairness gives the rates at one common threshold.",
     )
+    yield fairness
+    yield added_value_section(study)
     yield calibration_section(study)
 
 

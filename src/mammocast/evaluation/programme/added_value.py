@@ -29,7 +29,7 @@ def added_value_section(study: Study) -> Section | None:
     # The longest horizon that some exams without cancer have reached.
     samples = {year: study.within(study.everyone, year) for year in range(HORIZON_YEARS, 0, -1)}
     year = next((year for year, sample in samples.items() if not sample.cancer.all()), HORIZON_YEARS)
-    sample, rows, findings = samples[year], list[Row](), []
+    sample, rows, findings = samples[year], list[Row](), list[str]()
     span, suffix = (f"{year}-year ", f"_{year}y") if study.truth.labels else ("", "")
     for model in others:
         scores = sample.of(clinical.at(year)), sample.of(model.at(year))

@@ -10,7 +10,7 @@ from mammocast.evaluation.grouping import NOT_RECORDED, Grouping, groupings
 from mammocast.evaluation.models import Model, Threshold
 from mammocast.evaluation.programme.measures import INTERVALS, Measures, ThresholdSource, share_text
 from mammocast.evaluation.results import Block, Figure, Metric, Row, Section, Table
-from mammocast.evaluation.risk.high_risk import describe_cohort, five_year_cohort
+from mammocast.evaluation.risk.high_risk import describe_cohort, five_year_cohort, matched_thresholds
 from mammocast.evaluation.sample import Sample, attempt
 from mammocast.evaluation.study import Study
 from mammocast.evaluation.subgroups import forest_plot
@@ -38,8 +38,8 @@ class _Subgroup:
     gaps: Mapping[str, Metric]
 
 
-def fairness_section(study: Study, thresholds: Mapping[Model, Threshold] | None = None) -> Section | None:
-    """`thresholds` are those in use where they are not the models' own, as after matching to a comparator."""
+def fairness_section(study: Study) -> Section | None:
+    """None if there are no subgroups."""
     found = groupings(study)[0]
     references = _references(study, found)
     if not found:
@@ -47,9 +47,7 @@ def fairness_section(study: Study, thresholds: Mapping[Model, Threshold] | None 
     blocks: list[Block] = []
     findings = []
     for number, model in enumerate(study.models, 1):
-        threshold = (
-            (thresholds or {}).get(model) or model.threshold or attempt(_common_threshold, study, model)
-        )
+        threshold = attempt(_threshold_in_use, study, model)
         if isinstance(threshold, str):
             blocks.append(f"{model.name} has no threshold at which to compare subgroups: {threshold}.")
             continue
@@ -73,8 +71,16 @@ def _with_outcome(study: Study, sample: Sample) -> Sample:
     return five_year_cohort(study, sample) if study.truth.labels else sample
 
 
-def _common_threshold(study: Study, model: Model) -> Threshold:
-    """The threshold that reaches the first specificity asked, in all subgroups together."""
+def _threshold_in_use(study: Study, model: Model) -> Threshold:
+    """The one matched to a comparator that the user named, or else the model's own.
+
+    With neither, it is the threshold that reaches the first specificity asked, in all subgroups together.
+    """
+    matched = matched_thresholds(study) if study.truth.labels else None
+    if matched and not isinstance(matched[1], str) and (study.options.match or not model.threshold):
+        return matched[1][model]
+    if model.threshold:
+        return model.threshold
     source, specificity = ThresholdSource.of(study, model), next(iter(study.options.specificity), 0.9)
     sample = _with_outcome(study, source.sample)
     value = threshold_at_specificity(

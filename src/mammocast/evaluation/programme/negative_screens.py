@@ -8,9 +8,9 @@ from mammocast.cohort.outcome_columns import recalls
 from mammocast.cohort.risk_factors import DENSITIES
 from mammocast.evaluation.numbers import counted
 from mammocast.evaluation.programme.measures import Measures
-from mammocast.evaluation.risk.high_risk import SCREEN_DETECTED_MONTHS
 from mammocast.evaluation.sample import Sample
 from mammocast.evaluation.study import Study
+from mammocast.models.thresholds import SCREEN_DETECTED_MONTHS
 from mammocast.stats.arrays import Flags, Floats, as_weights
 from mammocast.stats.estimate import UndefinedStatisticError
 from mammocast.stats.follow_up import FollowUp, OutcomeAtHorizon

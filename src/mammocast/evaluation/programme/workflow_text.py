@@ -28,7 +28,7 @@ def finding(trials: Sequence[Trial], options: ProgrammeOptions) -> str:
     """Describe one pathway, at the setting nearest to its usual one."""
     pathway, screens = trials[0].pathway, trials[0].screens
     distances = [abs(share - pathway.usual_share) for share in getattr(options, pathway.name)]
-    trial, margin = trials[np.argmin(distances) if distances else 0], options.margin
+    trial, margin = trials[int(np.argmin(distances)) if distances else 0], options.margin
 
     def out_of(count: Metric, cancers: Flags) -> str:
         return f"{count.text_parts[0]} of {screens.sample.total(cancers):,.0f}"

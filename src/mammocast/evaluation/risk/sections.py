@@ -11,6 +11,9 @@ from mammocast.evaluation.discrimination import (
     roc_series,
     versus,
 )
+from mammocast.evaluation.programme.added_value import added_value_section
+from mammocast.evaluation.programme.fairness import fairness_section
+from mammocast.evaluation.programme.mri import mri_section
 from mammocast.evaluation.results import Block, Figure, Metric, Row, Section, Table
 from mammocast.evaluation.risk.high_risk import high_risk_section
 from mammocast.evaluation.risk.representation import representation_section
@@ -31,16 +34,21 @@ Drawn = Mapping[tuple[str, str], Resampled]
 
 
 def risk_sections(study: Study) -> Iterator[Section | None]:
-    high_risk = high_risk_section(study)  # It is computed first, so that a wrong comparator costs no time.
+    # These are computed first, so that a wrong comparator or reference costs no time.
+    high_risk, added_value = high_risk_section(study), added_value_section(study)
+    fairness = fairness_section(study)
     yield _discrimination(study)
     yield calibration_section(study)
     yield high_risk
+    yield mri_section(study)
+    yield added_value
     yield data_set_section(study, "auc_5y", "5-year AUC")
     yield subgroup_section(
         study,
         ("Uno's C", "Mirai's C-index", "5-year AUC", "Observed / expected at 5 years"),
         lambda sample, shares_controls: _subgroup_rows(study, sample, shares_controls=shares_controls),
     )
+    yield fairness
     yield saliency_section(study)
     yield representation_section(study)
 
