@@ -42,7 +42,7 @@ class _Format(NamedTuple):
 _FORMATS: dict[Style, _Format] = {
     "decimal": _Format(3, limits=(1,)),
     "difference": _Format(3, is_signed=True),
-    "ratio": _Format(2),
+    "ratio": _Format(2, limits=(0,)),
     "percent": _Format(1, 100, "%", limits=(0, 100)),
     "points": _Format(1, 100, " points", is_signed=True),
     "change": _Format(1, 100, "%", is_signed=True),
@@ -58,8 +58,8 @@ def estimate_text(value: float, ends: Sequence[float], style: Style) -> tuple[st
     """Write a value, and its interval in brackets. The interval is empty if there are no `ends`."""
     form = _FORMATS.get(style) or _Format(_significant_decimals(value, 3))
     numbers = [form.scale * number for number in (value, *ends)]
-    # A rate below 1% would otherwise keep a single digit.
-    decimals = form.decimals + (0 in form.limits and 0 < numbers[0] < 1)
+    # A small rate, such as one below 1%, would otherwise keep a single digit.
+    decimals = form.decimals + (0 in form.limits and 0 < numbers[0] < 10 ** (1 - form.decimals))
     while decimals < form.decimals + _MOST_EXTRA_DECIMALS and any(
         round(number, decimals) in form.limits and round(number, 9) not in form.limits for number in numbers
     ):

@@ -13,6 +13,8 @@ from mammocast.stats.roc import auc_statistic
 
 # The months before a diagnosis in which an exam counts as a cancer.
 _WINDOWS = ((0, 3), (0, 12), (12, 24))
+# In months. Three calendar months can last 92 days, and twelve 366.
+_SLACK = 0.03
 
 
 def case_definition_section(study: Study) -> Section | None:
@@ -65,11 +67,11 @@ def _definitions(study: Study) -> tuple[dict[str, Flags], dict[str, Flags]]:
     months, followed = (12 * years for years in study.truth.times)
     for start, end in _WINDOWS:
         name = f"diagnosed {f'after {start} to' if start else 'within'} {end} months"
-        cancers[name] = (months <= end) & ((months > start) | (start == 0))
+        cancers[name] = (months <= end + _SLACK) & ((months > start + _SLACK) | (start == 0))
     if not negative.any():
         last = _WINDOWS[-1][1]
         controls = {
-            f"exams free of cancer for {last} months": ~(months <= last)
+            f"exams free of cancer for {last} months": ~(months <= last + _SLACK)
             & (followed >= last)
             & ~study.truth.cancer
         }

@@ -145,7 +145,7 @@ def _finding(study: Study, metrics: Sequence[Metric]) -> str:
     if area.value is None:
         return f"The AUC of {area.model} is {area.note}."
     rates = [
-        f", and found {sensitivity.text} of the cancers at {100 * rate:g}% specificity"
+        f", and found {sensitivity.text} of the cancers at a specificity of at least {100 * rate:g}%"
         for rate, sensitivity in zip(study.options.specificity[:1], metrics[1:], strict=False)
     ]
     return f"{area.model} had an AUC of {area.text}{''.join(rates)}."

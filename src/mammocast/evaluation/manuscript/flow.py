@@ -25,7 +25,7 @@ def flow_blocks(study: Study) -> list[Block]:
         by_reason[case.reason.code, str(case.reason)].append(case)
     groups = list(by_reason.values())
     about = f"The flow of {study.unit} from the outcomes table to the analysis."
-    return [Figure("flow_chart", about, [_chart(study, groups)]), _table(study, groups)]
+    return [Figure("flow_chart", about, [_chart(study, groups)]), *([_table(study, groups)] if groups else [])]
 
 
 def _table(study: Study, groups: Sequence[Sequence[LeftOut]]) -> Table:
@@ -36,9 +36,7 @@ def _table(study: Study, groups: Sequence[Sequence[LeftOut]]) -> Table:
     everyone = study.everyone
     rows: list[Row] = [(f"Left out: {cases[0].reason}", len(cases), cancers(cases)) for cases in groups]
     rows.append(("Analysed", len(everyone), everyone.cancers))
-    caption = "Each is counted once, under the first reason that applies. left_out.csv lists them." * bool(
-        groups
-    )
+    caption = "Each is counted once, under the first reason that applies. left_out.csv lists them."
     return Table("Who was analysed", ("", study.unit.capitalize(), "With cancer"), rows, caption)
 
 

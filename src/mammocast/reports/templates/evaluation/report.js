@@ -19,12 +19,12 @@ function forWord(block) {
     table.deleteCaption();
     table.style.borderCollapse = "collapse";
     for (const cell of table.querySelectorAll("th, td")) {
-      const row = cell.parentElement, isHeading = row.rowIndex === 0, rule = "1px solid black";
+      const row = cell.parentElement, isHeading = row.matches("thead tr"), rule = "1px solid black";
       Object.assign(cell.style, {
         padding: "2px 6px",
         textAlign: cell.matches(".number") ? "right" : "left",
         fontWeight: isHeading || row.matches(".group") ? "bold" : "normal",
-        borderTop: isHeading ? rule : "",
+        borderTop: row.rowIndex === 0 ? rule : "",
         borderBottom: isHeading || row.rowIndex === table.rows.length - 1 ? rule : "",
       });
     }
