@@ -30,7 +30,7 @@ def main():
             train(folder / cohort / "images.csv", folder / f"{cohort}-model", settings=settings)
         for events in sorted(folder.rglob("events.out.*")):
             shares = EventAccumulator(str(events)).Reload().Scalars("waiting_for_data")
-            print(f"{events.parent.name.split('-')[0]:<20}{fmean(one.value for one in shares):.1%}")
+            print(f"{events.parent.name.split('-')[0]:<20}{fmean(share.value for share in shares):.1%}")
 
 
 if __name__ == "__main__":

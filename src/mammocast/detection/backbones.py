@@ -40,7 +40,7 @@ def new_backbone(name: BackboneName) -> Backbone:
 
 
 def freeze_first_layers(backbone: Backbone) -> None:
-    """Those that work at stride 4 or finer, in our ResNet's names and in timm's."""
+    """Stop training the layers that work at stride 4 or finer, in our ResNet or in timm's networks."""
     first = ("stem.", "stages.0.", "body.conv_stem.", "body.bn1.", "body.blocks.0.", "body.blocks.1.")
     for name, parameter in backbone.named_parameters():
         if name.startswith(first):

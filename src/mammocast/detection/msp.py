@@ -23,7 +23,7 @@ SENSITIVITY = 0.99
 
 
 class Projection(NamedTuple):
-    """`frames` says which frame each pixel came from."""
+    """One picture of a volume. `frames` holds the number of the frame that each pixel came from."""
 
     picture: Brightness
     frames: NDArray[np.int16]
@@ -39,7 +39,7 @@ class Projection(NamedTuple):
         return int(self.frames[min(int(y), rows - 1), min(int(x), columns - 1)])
 
     def as_frame(self, crop: Crop) -> Frame:
-        """The same patches, from the stored values."""
+        """Assemble the same projection at full size, from the frames' stored values."""
         mammogram, centre = crop.mammogram, crop.mammogram.frame
         sources = crop.enlarged(self.frames, outside=centre.number)
         stored, wanted = centre.stored.copy(), np.unique(self.frames)
@@ -54,7 +54,7 @@ ScoredSlice = tuple[int, Brightness, Boxes]
 
 
 def scored_slices(maker: RetinaNet, crop: Crop, engine: Engine, threshold: float) -> Iterator[ScoredSlice]:
-    """The inner slices, a few at a time."""
+    """Find the boxes in each inner slice. Only a few slices are in memory at a time."""
 
     def scored(frame: Frame) -> ScoredSlice:
         picture = crop.apply(crop.mammogram.upright(frame))
@@ -65,7 +65,7 @@ def scored_slices(maker: RetinaNet, crop: Crop, engine: Engine, threshold: float
 
 
 def project(centre: Projection, slices: Iterable[ScoredSlice], threshold: float) -> Projection:
-    """Only the patches are held, never the volume."""
+    """Paste each suspicious box over the centre slice. Only those patches are held, never the volume."""
     corners, scores, patches = [], [], []
     for number, picture, found in slices:
         for box, score in zip(found.corners.tolist(), found.scores.tolist(), strict=True):
@@ -83,7 +83,7 @@ def project(centre: Projection, slices: Iterable[ScoredSlice], threshold: float)
 
 
 def projection_of(crop: Crop, maker: RetinaNet, threshold: float, engine: Engine) -> Projection:
-    """A 2D image is its own projection."""
+    """Project a volume. A 2D image is returned as it is."""
     centre = Projection.of_centre(crop)
     is_volume = crop.mammogram.image.frames > 1
     return project(centre, scored_slices(maker, crop, engine, threshold), threshold) if is_volume else centre

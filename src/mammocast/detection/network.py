@@ -82,11 +82,14 @@ class RetinaNet(nn.Module):
         return AnchorOutputs(logits, offsets, anchors, self.is_factorised)
 
     def levels(self, stages: list[Tensor]) -> list[Tensor]:
-        """From the backbone's last three stages."""
+        """Compute the pyramid's five levels from the backbone's last three stages."""
         return list(self.pyramid({str(level): maps for level, maps in enumerate(stages)}).values())
 
     def anchors(self, level_sizes: list[torch.Size], device: torch.device) -> Tensor:
-        """At the true stride. torchvision's follow the picture's size, so crops and wholes would differ."""
+        """Lay out the anchors at each level's true stride.
+
+        torchvision derives the stride from the picture's size, which would differ between crops and images.
+        """
         anchors = []
         for size, stride in zip(level_sizes, _STRIDES, strict=True):
             ys, xs = ((torch.arange(length, device=device) + 0.5) * stride for length in size)

@@ -11,7 +11,7 @@ from mammocast.nn.resnet import ResNet
 
 
 class Pass:
-    """`scores` is (picture, anchor)."""
+    """A network's output for a batch. `scores` holds a malignancy score for each picture and anchor."""
 
     @torch.inference_mode()
     def __init__(self, network: RetinaNet, batch: Tensor, engine: Engine) -> None:
@@ -24,7 +24,7 @@ class Pass:
 
     @torch.inference_mode()
     def boxes(self, anchors: Tensor) -> Tensor:
-        """From (picture, candidate), which holds anchors' numbers, to (picture, candidate, corner)."""
+        """Regress the boxes of some anchors, whose numbers are given for each picture."""
         head, sizes = self._network.head.regression_head, [maps.shape[2:] for maps in self._levels]
         is_wanted = torch.zeros(self.scores.shape[1] // ANCHORS_A_CELL, dtype=torch.bool)
         is_wanted[anchors.cpu().ravel() // ANCHORS_A_CELL] = True
@@ -42,7 +42,7 @@ class Pass:
 
 
 def _by_anchor(maps: Maps) -> Tensor:
-    """(picture, anchor, value), in the order of `RetinaNet.forward`."""
+    """Reshape maps to (picture, anchor, value), with the anchors in the order of `RetinaNet.forward`."""
     values = dense(maps).float()
     return values.permute(0, 2, 3, 1).reshape(len(values), -1, values.shape[1] // ANCHORS_A_CELL)
 

@@ -41,7 +41,7 @@ class Crop:
         )
 
     def apply(self, picture: Brightness) -> Brightness:
-        """Air, labels and borders become 0, and the breast's densest tissue about 1."""
+        """Resize, crop and scale a picture, so that air and labels are 0 and the densest tissue about 1."""
         air, dense = self.mammogram.breast.air_brightness, self.mammogram.breast.dense_brightness
         return np.clip((self.resample(picture) - air) / (dense - air), 0, MAX_BRIGHTNESS) * self.mask
 
@@ -50,7 +50,7 @@ class Crop:
         return resized(picture, self.rows, self.columns)[self.top :, self.left :][:rows, :columns]
 
     def enlarged(self, labels: NDArray[np.int16], outside: int) -> NDArray[np.int16]:
-        """From the crop's pixels back to the upright picture's, without blending."""
+        """Enlarge a map of labels from the crop's pixels to the upright picture's, without blending them."""
         whole = np.full((self.rows, self.columns), outside, labels.dtype)
         whole[self.top :, self.left :][: labels.shape[0], : labels.shape[1]] = labels
         ys, xs = (

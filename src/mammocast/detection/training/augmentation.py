@@ -57,7 +57,7 @@ class Warp:
         return np.asarray(warped)
 
     def box(self, box: Box) -> Box:
-        """The box round the ellipse that the old box held."""
+        """Warp the ellipse that a box holds, and return the box round it. Its corners would be too loose."""
         centre = self.matrix @ (np.array(box.centre) - self.centre) + np.array(self.size) / 2
         half = np.linalg.norm(self.matrix * [(box.x1 - box.x0) / 2, (box.y1 - box.y0) / 2], axis=1)
         return Box(*(centre - half).tolist(), *(centre + half).tolist())
@@ -76,7 +76,7 @@ def point_in_lesion(rng: np.random.Generator, lesion: Lesion, picture: Brightnes
 
 
 def point_in_breast(rng: np.random.Generator, picture: Brightness) -> tuple[float, float]:
-    """Bright tissue is likelier, since that is what gets taken for a lesion."""
+    """Draw a point of the breast. Bright tissue is likelier, since it is mistaken for lesions."""
     weights = np.cumsum(picture[::4, ::4], dtype=np.float64)
     y, x = np.unravel_index(np.searchsorted(weights, rng.random() * weights[-1]), picture[::4, ::4].shape)
     return 4 * (float(x) + rng.random()), 4 * (float(y) + rng.random())

@@ -60,8 +60,8 @@ def unvalidated_card(
 
 
 def _datasets(images: Sequence[LabelledImage]) -> Iterator[str]:
-    for dataset in sorted({one.dataset for one in images}):
-        members = [one for one in images if one.dataset == dataset]
-        patients = {one.image.identity.patient_id for one in members}
-        cancers = sum(one.is_malignant for one in members)
+    for dataset in sorted({labelled.dataset for labelled in images}):
+        members = [labelled for labelled in images if labelled.dataset == dataset]
+        patients = {labelled.image.identity.patient_id for labelled in members}
+        cancers = sum(labelled.is_malignant for labelled in members)
         yield f"{dataset}: {len(members)} images ({cancers} with cancer) of {len(patients)} patients."

@@ -23,7 +23,7 @@ from mammocast.exams.results import Box
 from mammocast.files import short_hash, write_text
 from mammocast.nn.training.cache import file_stamp, save_array
 
-# The pictures that an image gives, each with its frame; None stands for the whole image.
+# A function that yields an image's training pictures, each with its frame, or None for the whole image.
 Pictures = Callable[[LabelledImage, Mammogram, Crop], Iterator[tuple[int | None, Brightness]]]
 
 
@@ -44,7 +44,7 @@ class Example:
 
 
 def outline(lesion: Lesion, shape: tuple[int, ...]) -> NDArray[np.bool_]:
-    """A cached lesion's mask. A box's corners are rarely lesion, so else its inscribed ellipse."""
+    """A cached lesion's mask or, if it has none, the ellipse that its box holds."""
     if lesion.mask_path:
         return np.unpackbits(np.load(lesion.mask_path), count=shape[0] * shape[1]).reshape(shape).view(bool)
     (x, y), box = lesion.box.centre, lesion.box
@@ -54,7 +54,7 @@ def outline(lesion: Lesion, shape: tuple[int, ...]) -> NDArray[np.bool_]:
 
 
 def fingerprint(labelled: LabelledImage) -> str:
-    """Changes when the file, its masks or its labels do."""
+    """A hash that changes when the image's file, its masks or its labels do."""
     image = labelled.image
     files = [image.source.path, *(lesion.mask_path for lesion in labelled.lesions if lesion.mask_path)]
     stamps = [file_stamp(path) for path in files]
@@ -66,7 +66,7 @@ def fingerprint(labelled: LabelledImage) -> str:
 def boxed_slices(
     labelled: LabelledImage, mammogram: Mammogram, crop: Crop
 ) -> Iterator[tuple[int | None, Brightness]]:
-    """A 2D image itself. Of a volume, the slices that have a box, or else the centre one."""
+    """Yield a 2D image itself or, of a volume, the slices that have a box, or else the centre slice."""
     if labelled.image.frames == 1:
         yield None, crop.apply(mammogram.picture)
         return
@@ -151,7 +151,7 @@ def stored_mask(labelled: LabelledImage, lesion: Lesion) -> NDArray[np.bool_]:
 
 
 def possible_cancers(lesions: tuple[Lesion, ...]) -> list[Lesion]:
-    """Of an image with cancer: its malignant lesions or, if none is so marked, those of unknown pathology."""
+    """Where an image's cancer may be: its malignant lesions or, failing those, its unlabelled ones."""
     return [lesion for lesion in lesions if lesion.pathology == Pathology.MALIGNANT] or [
         lesion for lesion in lesions if lesion.pathology is None
     ]

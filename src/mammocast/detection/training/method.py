@@ -81,11 +81,11 @@ class Training:
     def run(self, cohort: TrainingCohort) -> Outcome:
         run, outcome, images = self._stages.run, self._outcome, cohort.images
         # A volume without boxes is needed only as a projection.
-        sliced = [one for one in images if one.image.frames == 1 or one.is_fully_boxed]
+        sliced = [labelled for labelled in images if labelled.image.frames == 1 or labelled.is_fully_boxed]
         train, dev = self._examples(sliced, f"images-{self._preset.preprocessing.height_pixels}", "decoding")
         boxed = [example for example in train if example.source.is_fully_boxed]
-        flat, flat_dev = ([one for one in part if one.source.image.frames == 1] for part in (train, dev))
-        if not self._parent and not (self._preset.boxes.steps and any(one.is_malignant for one in boxed)):
+        can_learn_boxes = self._preset.boxes.steps and any(example.is_malignant for example in boxed)
+        if not self._parent and not can_learn_boxes:
             raise MammocastError(
                 "No training image has a malignant box that can be used. Put a boxes.csv beside the image "
                 f"table, or fine-tune a model such as starter with {option('init')}."
@@ -95,14 +95,15 @@ class Training:
         for name in () if self._parent else ("patch_types", "patch_pathology"):
             strong = [run(name, start, boxed) for start in strong]
         strong = [run("boxes", start, boxed, dev) for start in strong]
-        roles = {Role.TWO_D: [run("weak_2d", start, flat, flat_dev) for start in strong]}
+        flat_train, flat_dev = (_scored_by(part, Role.TWO_D, Role.SYNTHETIC) for part in (train, dev))
+        roles = {Role.TWO_D: [run("weak_2d", start, flat_train, flat_dev) for start in strong]}
 
-        synthetic = [
-            [one for one in part if role_for(one.source.image) == Role.SYNTHETIC] for part in (flat, flat_dev)
-        ]
+        synthetic = (_scored_by(part, Role.SYNTHETIC) for part in (train, dev))
         roles[Role.SYNTHETIC] = self._specialists(Role.SYNTHETIC, "weak_synthetic", strong, *synthetic)
-        volumes = [one for one in images if one.image.frames > 1]
-        has_volumes = self._preset.weak_3d.steps > 0 and any(one.split == Split.TRAIN for one in volumes)
+        volumes = [labelled for labelled in images if labelled.image.frames > 1]
+        has_volumes = self._preset.weak_3d.steps > 0 and any(
+            labelled.split == Split.TRAIN for labelled in volumes
+        )
         makers = self._specialists(Role.MSP_MAKER, "msp_maker", strong[:1], boxed * has_volumes, dev)
         maker = (makers or roles[Role.TWO_D])[0]
         threshold = 0.0 if maker.waits_for else self._msp_threshold(maker, dev)
@@ -116,7 +117,9 @@ class Training:
             )
 
         for role, members in roles.items():
-            roles[role] = [self._refitted(one, boxed, dev if role == Role.TWO_D else ()) for one in members]
+            roles[role] = [
+                self._refitted(member, boxed, dev if role == Role.TWO_D else ()) for member in members
+            ]
         roles = {role: members for role, members in (roles | {Role.MSP_MAKER: makers}).items() if members}
         outcome.remaining = tuple(self._stages.remaining)
         if not outcome.remaining:
@@ -145,14 +148,14 @@ class Training:
         examples: Sequence[Example],
         dev: Sequence[Example],
     ) -> list[Trained]:
-        """A role's own networks: none if nothing trained it, now or in the model that is fine-tuned."""
+        """Train a role's own networks. It has none if neither this stage nor the parent model trained it."""
         is_inherited = self._parent and role in self._parent.ensemble.assembly.roles
-        starts = [self._start(role, one.seed) for one in strong] if is_inherited else strong
+        starts = [self._start(role, member.seed) for member in strong] if is_inherited else strong
         trained = [self._stages.run(stage, start, examples, dev) for start in starts]
         return trained if is_inherited or trained[0] is not starts[0] else []
 
     def _refitted(self, trained: Trained, boxed: Sequence[Example], dev: Sequence[Example]) -> Trained:
-        """Only stage 3 moves the features from under the regression head."""
+        """Refit the regression head, if stage 3 has changed the features that it reads."""
         needs_it = trained.waits_for or any(name.startswith("weak") for name, _ in trained.history)
         return self._stages.run("regression", trained, boxed, dev) if needs_it else trained
 
@@ -174,7 +177,9 @@ class Training:
         folder = f"projections-{short_hash(maker.key, round(threshold, 4))[:10]}"
         train, dev = self._examples(volumes, folder, "projecting volumes", projected)
         # A box's slice need not be the one that was pasted, so projections teach by their labels alone.
-        return [replace(one, lesions=(), source=replace(one.source, lesions=())) for one in train], dev
+        return [
+            replace(example, lesions=(), source=replace(example.source, lesions=())) for example in train
+        ], dev
 
     def _examples(
         self, images: Sequence[LabelledImage], cache: str, label: str, pictures: Pictures = boxed_slices
@@ -183,12 +188,15 @@ class Training:
         cached = self._workers.map(
             lambda image: cached_examples(image, preprocessing, folder, pictures), images, label
         )
-        self._outcome.skipped += [one for one in cached if isinstance(one, Skipped)]
-        examples = [example for some in cached if isinstance(some, list) for example in some]
-        train, dev = ([one for one in examples if one.source.split == to] for to in (Split.TRAIN, Split.DEV))
+        self._outcome.skipped += [skipped for skipped in cached if isinstance(skipped, Skipped)]
+        examples = [example for result in cached if isinstance(result, list) for example in result]
+        train, dev = (
+            [example for example in examples if example.source.split == to] for to in (Split.TRAIN, Split.DEV)
+        )
         return train, dev
 
     def _measure(self, stage: str, trained: Trained, folder: Path, dev: Sequence[Example]) -> None:
+        """Record the accuracy after a stage. It is kept on disk, so a resumed run does not score again."""
         if not dev:
             return
         path = folder / f"accuracy-{short_hash([example.path.name for example in dev])[:10]}.json"
@@ -209,14 +217,22 @@ class Training:
         outcome = self._outcome
         if not self._stages.used:
             raise MammocastError(f"Nothing was trained, since for every image {_UNUSED}.")
-        used = {one.source.image for one in examples if one.path in self._stages.used}
-        explained = {one.source for one in outcome.skipped}
-        outcome.learnt_from = [one for one in images if one.image in used]
+        used = {example.source.image for example in examples if example.path in self._stages.used}
+        explained = {skipped.source for skipped in outcome.skipped}
+        outcome.learnt_from = [labelled for labelled in images if labelled.image in used]
         outcome.skipped += [
-            Skipped.from_image(one.image, Note(TrainingCode.NOT_DRAWN, _UNUSED))
-            for one in images
-            if one.split == Split.TRAIN and one.image not in used and one.image.source not in explained
+            Skipped.from_image(labelled.image, Note(TrainingCode.NOT_DRAWN, _UNUSED))
+            for labelled in images
+            if labelled.split == Split.TRAIN
+            and labelled.image not in used
+            and labelled.image.source not in explained
         ]
-        outcome.histories = {role: [dict(one.history) for one in members] for role, members in roles.items()}
-        networks = {role: [deepcopy(one.network) for one in members] for role, members in roles.items()}
+        outcome.histories = {
+            role: [dict(member.history) for member in members] for role, members in roles.items()
+        }
+        networks = {role: [deepcopy(member.network) for member in members] for role, members in roles.items()}
         outcome.ensemble = Ensemble.of(self._preset.architecture, networks, threshold)
+
+
+def _scored_by(examples: Sequence[Example], *roles: Role) -> list[Example]:
+    return [example for example in examples if role_for(example.source.image) in roles]

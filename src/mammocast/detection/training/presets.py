@@ -19,7 +19,7 @@ class DetectorSchedule(Schedule):
 
 
 class BoxSchedule(DetectorSchedule):
-    # Squares of this size in place of whole images: more lesions for the same arithmetic.
+    # Train on squares of this size instead of whole images, which shows more lesions in the same time.
     crop_pixels: PositiveInt | None = None
     # The weight of the sum of a box's four offset losses, against the focal loss.
     regression_weight: PositiveFloat = 0.5
@@ -28,20 +28,20 @@ class BoxSchedule(DetectorSchedule):
 
 
 class WeakSchedule(DetectorSchedule):
-    """Both weights are 0 in the paper. They keep few images from being learnt by heart."""
+    """Stage 3. The two extra losses, which the paper lacks, keep a small cohort from being memorised."""
 
-    # Stage 2's loss, on the images that have boxes.
+    # The weight of stage 2's loss, on the images that have boxes.
     box_weight: NonNegativeFloat = 0
-    # A cancer's best box should lie on its lesion: hard negatives are what outranks it.
+    # The weight of a loss that ranks a cancer's lesion above every other place in its image.
     location_weight: NonNegativeFloat = 0
-    # Stage 2's loss also on a data set of cancers alone, whose other tissue is then learnt as normal.
+    # Whether stage 2's loss also covers a data set of cancers alone, taking its other tissue as normal.
     boxes_of_cancer_sets: bool = False
     # In fine-tuning, the starting weights are kept if their AUC is the best.
     start_competes: bool = True
 
 
 class Sampling(Settings):
-    # Random tone curves and sharpening, up to this strength, so that film teaches something of digital.
+    # The strength of the random changes to tones, sharpness and noise, which imitate other devices.
     contrast_augmentation: float = Field(default=0, ge=0, le=1)
     # Data sets are drawn in proportion to their number of cancers, raised to this power.
     dataset_exponent: NonNegativeFloat = 1

@@ -27,7 +27,7 @@ _REGRESSION_WEIGHT = 0.125
 
 
 class WeakExample(NamedTuple):
-    """What is not known, or must not be learnt, is None."""
+    """A picture with its targets. A target that is not known, or must not be learnt, is None."""
 
     picture: Tensor
     is_malignant: bool | None
@@ -78,7 +78,10 @@ class WeakLoss(DetectorLoss):
 
 
 def location_loss(logits: Tensor, anchors: Tensor, area: Tensor) -> Tensor:
-    """Minus the log of the softmax's share on the lesion. Raising every score alike does not change it."""
+    """Minus the log of the share that a softmax over all anchors gives to the lesion.
+
+    It depends on the ranking alone, so raising every score alike does not change it.
+    """
     x, y = box_centres(anchors).long().T
     rows, columns = area.shape
     is_on_lesion = area[y.clamp(max=rows - 1), x.clamp(max=columns - 1)] & (y < rows) & (x < columns)
@@ -86,7 +89,11 @@ def location_loss(logits: Tensor, anchors: Tensor, area: Tensor) -> Tensor:
 
 
 def weakly_labelled(examples: Sequence[Example], schedule: WeakSchedule) -> list[Example]:
-    """A data set of one class would teach that its look means cancer or health, so it can only show where."""
+    """Select the examples for stage 3.
+
+    The labels of a data set with one class would teach that its look means cancer or health. Such a set is
+    used only to show where its cancers lie.
+    """
     mixed = datasets_with_both_classes(examples)
     return [
         example

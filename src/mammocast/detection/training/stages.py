@@ -68,9 +68,10 @@ class StageRunner:
         if self.is_fine_tuning:
             rate = schedule.learning_rate * self.preset.fine_tuning_rate_factor
             schedule = schedule.model_copy(update={"learning_rate": rate})
-        choosers = dev if isinstance(schedule, WeakSchedule) else ()
+        selected_on = dev if isinstance(schedule, WeakSchedule) else ()
         files = [
-            [one.path.relative_to(self.work).as_posix() for one in part] for part in (examples, choosers)
+            [example.path.relative_to(self.work).as_posix() for example in part]
+            for part in (examples, selected_on)
         ]
         key = short_hash(
             start.key,

@@ -9,7 +9,7 @@ from mammocast.files import atomic_path
 
 
 def file_stamp(path: Path) -> tuple[int, int] | None:
-    """Changes when the file does."""
+    """The file's size and modification time, which change when its content does."""
     if not path.exists():
         return None
     facts = path.stat()

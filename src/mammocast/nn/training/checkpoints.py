@@ -18,7 +18,7 @@ def is_finished(folder: Path) -> bool:
 
 
 class Checkpoint:
-    """Making one restores the network and the optimiser from `folder`, if it holds anything."""
+    """A stage's saved state. Creating it restores the network and optimiser, if `folder` holds any."""
 
     def __init__(self, folder: Path, network: nn.Module, optimiser: torch.optim.Optimizer) -> None:
         self._folder, self._network, self._optimiser = folder, network, optimiser
@@ -29,7 +29,7 @@ class Checkpoint:
             self._restore(load_file(path))
 
     def keep_if_best(self, rating: float, step: int) -> None:
-        """Of equals, the later wins."""
+        """Keep the current weights if no earlier ones were rated higher."""
         self.validations_without_gain += 1
         if not self._best or rating >= self._best["rating"].item():
             self.validations_without_gain = 0

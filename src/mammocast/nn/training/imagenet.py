@@ -8,7 +8,7 @@ from mammocast.errors import ModelUnavailableError
 
 
 def load_imagenet(backbone: nn.Module, timm_name: str) -> None:
-    """The backbone's `imagenet_weights(name)` gives them under its own names."""
+    """Load weights from timm into a backbone, whose method `imagenet_weights` renames them to fit."""
     logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifier's weights go unused
     try:
         backbone.load_state_dict(backbone.imagenet_weights(timm_name))  # type: ignore[operator]

@@ -25,7 +25,7 @@ def read_changes(path: str | Path | None) -> tuple[dict[str, Any], CardText]:
 
 
 def changed(preset: S, changes: Mapping[str, Any], origin: Path) -> S:
-    """A table changes only the keys that it names."""
+    """Apply a settings file to a preset. A table in the file changes only the keys that it names."""
     merged = preset.model_dump()
     for key, value in changes.items():
         is_table = isinstance(value, dict) and isinstance(merged.get(key), dict)

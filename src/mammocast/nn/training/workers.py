@@ -37,7 +37,10 @@ def _has_bfloat16(device: torch.device) -> bool:
 
 
 class Workers:
-    """`has_idle_weights` says that a batch may leave some weights without a gradient."""
+    """This process's place among those that train, with its device and precision.
+
+    `has_idle_weights` says that a batch may leave some weights without a gradient.
+    """
 
     def __init__(
         self,
@@ -74,7 +77,10 @@ class Workers:
         self.progress = progress if self.is_first else silent
 
     def map(self, work: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
-        """Each process takes its share, and all get every result in order. No label shows no progress."""
+        """Share the items among the processes, and give every process all the results in order.
+
+        Progress is shown under `label`, unless that is empty.
+        """
         mine = items[self.rank :: self.count]
         progress = self.progress if label and mine else silent
         shares = [[work(item) for item in progress(mine, label, len(mine))]] * self.count
