@@ -5,10 +5,16 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont
+from scipy import ndimage
 
 from mammocast.exams.errors import UnusableImageError
+from mammocast.exams.exam import Laterality, Stated, View
+from mammocast.exams.pixels.letters import lines_of_letters
+from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.exams.pixels.orientation import Orientation
+from mammocast.exams.reading import describe
 from mammocast.exams.results import Box
+from mammocast.exams.source import Source
 from mammocast.risk.settings import Preprocessing
 from mammocast.risk.views import ViewReader
 from tests.support.dicom import breast, item, loaded, mammogram
@@ -73,6 +79,11 @@ def test_a_window_that_clips_only_a_little_is_kept(load):
     assert result.frame.greyscale.window.width == 3000
 
 
+def test_a_window_that_whitens_only_the_densest_tissue_is_replaced(load):
+    white = int(np.percentile(clean()[clean() > 600], 96.5))
+    assert codes(load(clean(), WindowCenter=white // 2, WindowWidth=white)) == ["window_replaced"]
+
+
 def test_the_files_own_window_stands_in_for_its_table(load):
     result = load(clean(), VOILUTSequence=WHITENING, WindowCenter=1700, WindowWidth=3000)
     np.testing.assert_array_equal(result.picture, load(clean(), WindowCenter=1700, WindowWidth=3000).picture)
@@ -130,6 +141,36 @@ def test_a_small_breast_on_a_large_detector_is_not_padding(load):
     assert (result.notes, result.field_is_known) == ((), True)
 
 
+def test_a_scanning_detectors_field_needs_no_pixel_spacing(load):
+    result = load(np.pad(clean(), ((0, 0), (0, 470 - clean().shape[1]))))
+    assert (result.notes, result.field_is_known) == ((), True)
+
+
+def test_a_field_that_the_machine_cropped_to_a_small_breast_is_not_padding(load):
+    result = load(np.pad(clean("CC")[::2, ::2], ((128, 128), (0, 60))), **SPACING)
+    assert (result.notes, result.field_is_known) == ((), True)
+
+
+def load_png(pixels, tmp_path):
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    stated = Stated(patient_id="1", exam_id="1", laterality=Laterality.LEFT, view=View.MLO)
+    return load_mammogram(describe(Source("a.png", tmp_path / "a.png"), stated))
+
+
+@pytest.mark.parametrize(
+    ("widths", "air"), [(((250, 250), (0, 520)), 0), (((60, 60), (118, 119)), 5)], ids=["wide", "square"]
+)
+def test_a_picture_file_that_is_padded_in_height_is_cut(tmp_path, widths, air):
+    result = load_png(np.pad(np.maximum(clean() // 16, air), widths).astype(np.uint8), tmp_path)
+    assert codes(result) == ["padding_removed"]
+    assert len(result.picture) < 0.9 * (ROWS + sum(widths[0]))
+
+
+def test_a_square_picture_file_gives_no_risk(tmp_path):
+    result = load_png(np.pad(clean() * 16, ((0, 0), (0, ROWS - clean().shape[1]))), tmp_path)
+    assert (result.notes, result.field_is_known) == ((), False)
+
+
 @given(st.sampled_from(EIGHT_WAYS), st.integers(2, 5), st.integers(1, 8))
 def test_a_box_follows_its_pixel_through_a_crop(way, row, column):
     orientation = Orientation(7, 11, *way, crop=Box(1, 2, 9, 6))
@@ -162,6 +203,14 @@ TEXTS = {
     "black": (words() > 0.4, 0),
     "large": (words("LMLO", 40), 4095),
     "two lines": (words("DOE, Jane\n12/03/2019"), 4095),
+    "one letter": (words("R", 30), 4095),
+    "one grey letter": (words("L", 24) > 0.4, 3500),
+    "two letters": (words("CC", 24) > 0.4, 4095),
+    "slanted": (ndimage.rotate(words("COPY", 24) > 0.4, 10, reshape=False, order=0), 4095),
+    "arrow": (
+        drawn(lambda pen: pen.line([(30, 280), (80, 310), (68, 296), (80, 310), (62, 308)], 255, 2)),
+        4095,
+    ),
     "down the side": (np.pad(words()[200:380, :180].T, ((240, 92), (0, 215))), 4095),
 }
 
@@ -190,6 +239,27 @@ def test_rows_of_calcifications_and_clips_stay_even_beside_text(load):
     result = load(burnt(np.maximum(marks, words())))
     assert codes(result) == ["text_removed"]
     assert (result.picture[marks > 0] == 1).all()
+
+
+def test_a_clip_or_wire_with_the_blur_of_an_x_ray_stays(load):
+    hook = drawn(lambda pen: pen.line([(30, 280), (80, 310), (68, 296)], 255, 2))
+    assert not load(burnt(np.minimum(2 * ndimage.gaussian_filter(hook, 1.3), 1))).notes
+
+
+def test_clusters_of_branching_calcifications_stay(load):
+    rng = np.random.default_rng(0)
+
+    def cluster(pen):
+        for start in rng.normal((80, 300), 18, (rng.integers(8, 50), 2)):
+            pen.line([tuple(point) for point in start + np.cumsum(rng.normal(0, 1.5, (4, 2)), axis=0)], 255)
+
+    assert not any(load(burnt(drawn(cluster))).notes for _ in range(10))
+
+
+def test_letters_that_the_edge_cuts_off_do_not_make_a_line():
+    inked = words("HHHH", 24) > 0.4
+    assert lines_of_letters(inked).any()
+    assert not lines_of_letters(inked[inked.any(axis=1).argmax() + 2 :]).any()
 
 
 def test_a_label_in_the_air_is_left_alone(load):

@@ -7,6 +7,7 @@ from PIL import Image
 from sklearn.datasets import load_sample_image
 
 from mammocast.exams.errors import UnusableImageError
+from mammocast.exams.pixels import checks
 from mammocast.exams.pixels.breast import find_breast, resized
 from mammocast.phantom.breast import Anatomy, View, render_view
 from mammocast.phantom.implant import with_implant
@@ -33,7 +34,7 @@ def refusal(tmp_path):
 @pytest.mark.parametrize("kind", DRAWINGS)
 def test_drawings_of_other_things_are_refused(refusal, kind):
     rng = np.random.default_rng(1)
-    assert sum(bool(refusal(draw_other(rng, kind))) for _ in range(4)) >= 3
+    assert all(refusal(draw_other(rng, kind)) for _ in range(4))
 
 
 def test_scans_and_photographs_are_refused(refusal):
@@ -59,6 +60,14 @@ def test_the_fattiest_and_densest_breasts_are_kept(refusal, view, glandularity):
 @pytest.mark.parametrize("name", ["IMG457", "IMG458"])
 def test_a_tumour_that_fills_the_breast_is_no_implant(refusal, name):
     with Image.open(shared(f"data/dmid/images/{name}.jpg")) as file:
+        assert refusal(np.asarray(file.convert("F"))) is None
+
+
+@pytest.mark.parametrize("name", ["mdb151", "mdb152"])
+def test_a_breast_that_overflows_the_film_is_kept_by_a_wide_margin(refusal, monkeypatch, name):
+    probabilities = checks.probabilities
+    monkeypatch.setattr(checks, "probabilities", lambda picture: probabilities(picture) * [0.2, 1, 1])
+    with Image.open(shared(f"data/mini-mias/images/{name}.png")) as file:
         assert refusal(np.asarray(file.convert("F"))) is None
 
 

@@ -25,7 +25,7 @@ def with_implant(rng: np.random.Generator, picture: Brightness, breast: Breast) 
     radius /= np.clip(radius[:, wall + 3 :][~tissue[:, wall + 3 :]].min(initial=2) / 1.15, 0.7, 1)
     inside = np.clip((1 - radius) / rng.uniform(0.005, 0.07), 0, 1) * tissue
 
-    contrast = breast.dense_brightness - breast.air_brightness
+    contrast = breast.contrast
     around = (picture - breast.air_brightness) / contrast
     # An exposure that is set for an implant leaves the tissue darker.
     around *= rng.choice([1, rng.uniform(0.45, 1)])

@@ -33,6 +33,11 @@ class Breast:
     chest_wall_is_right: bool
 
     @property
+    def contrast(self) -> float:
+        """How much brighter dense tissue is than air."""
+        return self.dense_brightness - self.air_brightness
+
+    @property
     def bounds(self) -> tuple[int, int, int, int]:
         """The top, left, bottom and right of the box round the mask, in the mask's pixels."""
         rows, columns = np.flatnonzero(self.mask.any(axis=1)), np.flatnonzero(self.mask.any(axis=0))

@@ -32,7 +32,7 @@ def network_input(small: Brightness, breast: Breast, side: int = INPUT_PIXELS) -
     """Cut the supposed breast out of a thumbnail, so that its size, place and brightness do not matter."""
     top, left, bottom, right = breast.bounds
     down, across = round((bottom - top) * _MARGIN), round((right - left) * _MARGIN)
-    contrast = max(breast.dense_brightness - breast.air_brightness, 1e-6)
+    contrast = max(breast.contrast, 1e-6)
     scaled = np.clip((small - breast.air_brightness) / contrast, 0, 1)
     padded = np.pad(scaled, ((down, down), (across, across)))
     return resized(padded[top : bottom + 2 * down, left : right + 2 * across], side, side)

@@ -13,7 +13,7 @@ from mammocast.exams.pixels.codes import MendingCode, PictureCode
 from mammocast.exams.pixels.frame import Frame
 from mammocast.exams.pixels.greyscale import Greyscale
 from mammocast.exams.pixels.orientation import Orientation
-from mammocast.exams.pixels.padding import estimated_field, inside_frame
+from mammocast.exams.pixels.padding import estimated_field, inside_frame, is_too_wide
 from mammocast.exams.pixels.text import BurntText, find_text
 from mammocast.exams.pixels.window import usable_greyscale
 from mammocast.exams.reading import read_frames
@@ -138,13 +138,15 @@ def _without_padding(image: Image, frame: Frame) -> tuple[Mammogram, Brightness]
         return replace(uncropped, field_is_known=False), small
     if field:
         mammogram, small = _shown(image, frame, orientation, is_side_known=True)
-    return replace(mammogram, field_is_known=not field), small
+    # A square picture file may have been stretched or padded. Detectors can take either, but risk cannot.
+    is_doubtful = is_too_wide(mammogram.picture.shape, mammogram.breast, image.pixel_spacing_mm)
+    return replace(mammogram, field_is_known=not (field or is_doubtful)), small
 
 
 def _is_published_square(frame: Frame, cropping: Orientation) -> bool:
-    """Whether this is an 8-bit picture filled out to a square with black, as public sets often are.
+    """Whether this is an 8-bit picture filled out to a square with black side bars, as public sets often are.
 
-    Detectors scale by height, which such bars hardly change, and they learned from pictures that have them.
+    Detectors scale by height, which side bars do not change, and they learned from pictures that have them.
     """
     rows, columns = frame.stored.shape
     return bool(
@@ -152,7 +154,7 @@ def _is_published_square(frame: Frame, cropping: Orientation) -> bool:
         and frame.stored.dtype == np.uint8
         and rows == columns
         and frame.stored[0, 0] == 0
-        and cropping.upright_shape[0] > 0.75 * rows
+        and cropping.upright_shape[0] > 0.97 * rows
     )
 
 

@@ -16,9 +16,14 @@ from mammocast.exams.results import Box
 _MIN_BAND_SHARE = 0.03
 _MAX_PADDING_VALUE_SHARE = 0.02
 _SAMPLED_LINES = 128
+_MASK_OVERHANG_PIXELS = 4
 # Heights and widths in millimetres: the two usual fields, and the nearly square one of scanning detectors.
 _SMALL_FIELD, _LARGE_FIELD, _SCANNED_FIELD = (233.0, 179.2), (290.0, 235.0), (260.0, 240.0)
-_MAX_FIELD_HEIGHT_MM = 320
+_MIN_FIELD_HEIGHT_MM, _MAX_FIELD_HEIGHT_MM = 200, 320
+_MIN_FIELD_WIDTH_MM = 165
+# Anonymised files often lack a pixel spacing, and a scanning detector is then known by its rows and columns.
+_SCANNED_ASPECT = 5355 / 4915
+_SMALL_BREAST_HEIGHT_SHARE = 0.55
 # A field's height over its width.
 _MIN_ASPECT, _USUAL_ASPECT, _MAX_ASPECT = 1.17, 1.28, 1.42
 _USUAL_BREAST_HEIGHT_SHARE = 0.8
@@ -81,10 +86,22 @@ def estimated_field(
     wall = _chest_wall(stored, left)
     width = columns - wall
     is_oversize = bool(pixel_mm and rows * pixel_mm > _MAX_FIELD_HEIGHT_MM)
-    is_scanned = bool(pixel_mm and np.allclose(np.multiply(stored.shape, pixel_mm), _SCANNED_FIELD, 0.05))
-    has_room = right < 0.88 * columns
-    is_wide = has_room and not is_scanned and rows / columns < (_MIN_ASPECT if is_whole_field else 0.95)
-    is_tall = is_whole_field and has_room and rows / columns > _MAX_ASPECT and bottom - top < 0.75 * rows
+    looks_small = bottom - top < _SMALL_BREAST_HEIGHT_SHARE * rows
+    # Films and picture files come in many shapes, and public sets stretch them to squares.
+    is_wide = is_too_wide(stored.shape, breast, pixel_mm) and (
+        is_whole_field or rows / columns < 0.95 or (looks_small and rows != columns)
+    )
+    # Some machines crop the field to the breast's depth, which leaves it narrower than any detector.
+    is_cropped = bool(
+        pixel_mm and rows * pixel_mm > _MIN_FIELD_HEIGHT_MM and columns * pixel_mm < _MIN_FIELD_WIDTH_MM
+    )
+    is_tall = (
+        is_whole_field
+        and not is_cropped
+        and _has_spare_air(breast)
+        and rows / columns > _MAX_ASPECT
+        and bottom - top < 0.75 * rows
+    )
     if not (wall or is_oversize or is_wide or is_tall):
         return None
 
@@ -95,13 +112,16 @@ def estimated_field(
             yield from sorted(layouts, key=lambda size: abs(size[0] / max(size[1], 1) - _USUAL_ASPECT))
         if rows / width > _MAX_ASPECT and is_whole_field:
             yield (width - wall) * _USUAL_ASPECT, width - wall
-        if not is_oversize and (pixel_mm or bottom - top > 0.55 * rows):
+        if not is_oversize and (pixel_mm or not looks_small):
             yield rows, min(rows / _USUAL_ASPECT, width)
         if pixel_mm:
             yield from ((high / pixel_mm, wide / pixel_mm) for high, wide in (_SMALL_FIELD, _LARGE_FIELD))
 
+    # The mask reaches a little past the skin, and past the field's edge where the breast touches it.
+    spare = round(_MASK_OVERHANG_PIXELS * scale[0])
+
     def is_plausible(high: float, wide: float) -> bool:
-        holds_breast = bottom - top <= high <= rows + 1 and right - wall <= wide <= width + 1
+        holds_breast = bottom - top - 2 * spare <= high <= rows + 1 and right - wall <= wide <= width + 1
         return (
             holds_breast
             and _MIN_ASPECT <= high / wide <= _MAX_ASPECT
@@ -109,14 +129,28 @@ def estimated_field(
         )
 
     usual = (bottom - top) / _USUAL_BREAST_HEIGHT_SHARE
-    fallback = usual if is_oversize or bottom - top < 0.55 * rows else rows
+    fallback = usual if is_oversize or looks_small else rows
     high, wide = next(
         (size for size in sizes() if is_plausible(*size)),
         (fallback, max(fallback / _USUAL_ASPECT, right - wall)),
     )
     high, wide = min(round(high), rows), min(round(wide), width)
-    first = int(np.clip((rows - high) // 2, bottom - high, top))
+    first = int(np.clip((rows - high) // 2, bottom - spare - high, top + spare))
     return Box(wall, first, wall + wide, first + high)
+
+
+def is_too_wide(shape: tuple[int, ...], breast: Breast, pixel_mm: float | None) -> bool:
+    """Whether an upright picture has spare air, and is wider for its height than any detector."""
+    aspect = shape[0] / shape[1]
+    is_scanned = (
+        np.allclose(np.multiply(shape, pixel_mm), _SCANNED_FIELD, 0.05) if pixel_mm else False
+    ) or abs(aspect - _SCANNED_ASPECT) < 0.003
+    return _has_spare_air(breast) and aspect < _MIN_ASPECT and not is_scanned
+
+
+def _has_spare_air(breast: Breast) -> bool:
+    *_, right = breast.bounds
+    return right < 0.88 * int(breast.mask.shape[1])
 
 
 def _chest_wall(stored: Stored, breast_left: int) -> int:

@@ -1,23 +1,21 @@
 """Finding text that is burnt onto the breast, and filling it in from the tissue round it.
 
 Calcifications and clips are as bright and as sharp as letters, so brightness only says where to look. What
-is removed is a row of shapes of one ink and one height, on one baseline, with the hollows that letters have.
+is removed must also have the shapes of print, which `letters.py` judges, and edges as sharp as print's.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
 
 from mammocast.exams.errors import UnusableImageError
 from mammocast.exams.pixels.breast import Breast, Brightness
 from mammocast.exams.pixels.codes import PictureCode
 from mammocast.exams.pixels.greyscale import Stored
+from mammocast.exams.pixels.letters import TOUCHING, Mask, drawn_marks, lines_of_letters
 
-Mask = NDArray[np.bool_]
 Region = tuple[slice, slice]
 
 _SAMPLED_ROWS = 400
@@ -26,12 +24,10 @@ _MIN_STEP = 0.12
 _NEAR_WHITE = 0.1
 _MIN_EDGES = 6
 _MAX_SOFTNESS = 0.22
+# A mark has no line of text to vouch for it, so its edge must be sharper than that of metal in an X-ray.
+_MAX_MARK_SOFTNESS, _MAX_HALO = 0.15, 0.05
 _MAX_REGIONS = 12
-_MIN_LETTER_PIXELS = 5
-_MIN_LETTERS = 3
-_MAX_SHAPES = 600
 _MAX_HIDDEN_SHARE = 0.1
-_TOUCHING = np.ones((3, 3), bool)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,18 +55,24 @@ def find_text(picture: Brightness, breast: Breast) -> tuple[BurntText, ...]:
     Raises:
         UnusableImageError: If the text hides too much to be filled in.
     """
-    contrast = breast.dense_brightness - breast.air_brightness
+    contrast = breast.contrast
     found = []
     for region, ink, is_exact in _places_to_look(picture, breast, contrast):
         part = np.ascontiguousarray(picture[region])
         inked = part == ink if is_exact else _bright_strokes(part, ink, contrast, len(picture))
-        text = _lines_of_letters(inked)
-        softness = _edge_softness(part, text, contrast) if text.any() else 1
-        # Exact ink is only the core of a smoothed letter, so its edge is softer.
-        if softness > (2 if is_exact else 1) * _MAX_SOFTNESS:
+        text = lines_of_letters(inked)
+        if text.any():
+            # Exact ink is only the core of a smoothed letter, so its edge is softer.
+            is_sharp = _edge_softness(part, text, contrast) <= (2 if is_exact else 1) * _MAX_SOFTNESS
+        elif ink > breast.air_brightness + _MIN_STEP * contrast:  # Fat can be as black as air.
+            text = drawn_marks(inked, part == ink, len(picture))
+            is_sharp = bool(text.any()) and _is_sharp_mark(part, text, contrast, is_exact)
+        else:
+            continue
+        if not is_sharp:
             continue
         # Letters have soft edges where they were smoothed or compressed.
-        covered = ndimage.maximum_filter(text, 3 if softness < 0.03 else 5)
+        covered = ndimage.maximum_filter(text, 3 if _edge_softness(part, text, contrast) < 0.03 else 5)
         behind = part[ndimage.maximum_filter(covered, 3) & ~covered]
         if behind.size and _is_on_plate(part, behind):
             raise UnusableImageError(PictureCode.COVERED, "a burnt-in label hides part of the breast")
@@ -127,68 +129,17 @@ def _bright_strokes(part: Brightness, ink: float, contrast: float, picture_rows:
     """Thin shapes that reach the ink, cut where they rise about halfway from their background to it."""
     background = ndimage.grey_opening(part, max(picture_rows // 80, 7))
     strokes: Mask = part - background > np.maximum(0.45 * (ink - background), _MIN_STEP * contrast)
-    shapes, count = ndimage.label(strokes, _TOUCHING)
+    shapes, count = ndimage.label(strokes, TOUCHING)
     is_inked = np.zeros(count + 1, bool)
     is_inked[shapes[strokes & (part - background > 0.75 * (ink - background))]] = True
     return is_inked[shapes]
 
 
-def _lines_of_letters(inked: Mask) -> Mask:
-    """The ink that lies on lines of text, written across or down, with their dots and punctuation."""
-    text = np.zeros_like(inked)
-    shapes, count = ndimage.label(inked, _TOUCHING)
-    if not 2 <= count <= _MAX_SHAPES:
-        return text
-    boxes = ndimage.find_objects(shapes)
-    corners = np.array([(down.start, across.start, down.stop, across.stop) for down, across in boxes])
-    is_large = (corners[:, 2:] - corners[:, :2]).max(axis=1) >= _MIN_LETTER_PIXELS
-    is_hollow = np.array([is_large[at] and _is_hollow(shapes[box] == at + 1) for at, box in enumerate(boxes)])
-    is_text = np.zeros(count, bool)
-    for edges in (corners, corners[:, [1, 0, 3, 2]]):
-        is_text |= _on_lines(edges, is_hollow)
-    return np.append(False, is_text)[shapes] if is_text.any() else text
-
-
-def _is_hollow(shape: Mask) -> bool:
-    """Whether many rows or columns cross the shape twice, as in most letters and in no round speck."""
-    return any(
-        ((np.diff(lines.astype(np.int8), prepend=0) > 0).sum(axis=1) > 1).mean() > 0.25
-        for lines in (shape, shape.T)
-    )
-
-
-def _on_lines(corners: NDArray[Any], is_hollow: Mask) -> Mask:
-    """Which shapes, given by their top, left, bottom and right, belong to a line that runs across."""
-    top, left, bottom, right = corners.T
-    height = bottom - top
-    on_lines = np.zeros(len(corners), bool)
-    for first in np.flatnonzero(is_hollow & (height >= _MIN_LETTER_PIXELS)):
-        if on_lines[first]:
-            continue
-        size = height[first]
-        beside = (top >= top[first] - 0.6 * size) & (bottom <= bottom[first] + 0.6 * size)
-        line = _chain(first, beside, left, right, 1.5 * size)
-        letters = line & (height > 0.6 * size)
-        # Either end may be the baseline, since the picture may have been turned.
-        at_top, at_bottom = (letters & (np.abs(edge - edge[first]) <= size // 12) for edge in (top, bottom))
-        level = at_top & at_bottom
-        # Small letters run together, and such a shape counts as two.
-        count = level.sum() + (level & is_hollow & (right - left > 1.5 * size)).any()
-        if (
-            count >= _MIN_LETTERS
-            and (level & is_hollow).sum() >= (2 if size >= 8 else 3)
-            and max(at_top.sum(), at_bottom.sum()) >= 0.7 * letters.sum()
-        ):
-            on_lines |= line
-    return on_lines
-
-
-def _chain(first: int, allowed: Mask, left: NDArray[Any], right: NDArray[Any], gap: float) -> Mask:
-    """The allowed shapes that can be reached from the first by steps no longer than `gap`."""
-    chain, start, end = np.zeros_like(allowed), left[first], right[first]
-    while (reached := allowed & (left <= end + gap) & (right >= start - gap)).sum() > chain.sum():
-        chain, start, end = reached, left[reached].min(), right[reached].max()
-    return chain
+def _is_sharp_mark(part: Brightness, mark: Mask, contrast: float, is_exact: bool) -> bool:
+    """Smoothing spreads exact ink by one pixel and no further, while metal has a wider halo."""
+    if is_exact:
+        return _edge_softness(part, ndimage.maximum_filter(mark, 3), contrast) <= _MAX_HALO
+    return _edge_softness(part, mark, contrast) <= _MAX_MARK_SOFTNESS
 
 
 def _edge_softness(part: Brightness, text: Mask, contrast: float) -> float:
