@@ -14,7 +14,7 @@ STUDIES = int(sys.argv[1]) if len(sys.argv) > 1 else 500_000
 _UID = "1.2.826.0.1.3680043.8.498.10988463613229861335108436162"
 _NUMBERS = f"WITH RECURSIVE copies(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copies WHERE n < {STUDIES})"
 _ID, _PATIENT, _SCORE = (
-    "printf('%024x', n * 2654435761 % 4294967311)",
+    "printf('%024x', n)",
     "'P' || (n / 3)",
     "n * 7919 % 1000 / 1e3",
 )
@@ -44,6 +44,7 @@ def cpu_seconds(work, *arguments):
 def fill(service, files):
     service.score(files)
     service.expire()
+    service.database.run("PRAGMA cache_size = -500000")
     for table, varied in _VARIED.items():
         names = service.database.column("SELECT name FROM pragma_table_info(?)", table)
         cells = ", ".join(varied.get(name, name) for name in names)

@@ -135,6 +135,39 @@ def test_a_breast_that_comes_after_the_other_has_expired_loses_no_result(tmp_pat
     assert (service.worklist.study(uid)["state"], len(service.rows("image_scores.csv"))) == ("scored", 4)
 
 
+def test_part_of_an_expired_study_that_is_forwarded_again_changes_nothing(tmp_path, new_study, risk_model):
+    service, (uid, files) = Stepped(tmp_path / "data", [Brightness(), risk_model]), new_study()
+    service.score(files)
+    service.expire()
+    before = service.rows()
+    for path in files[:3]:
+        service.score([path])
+        assert (service.worklist.study(uid)["state"], service.rows()) == ("scored", before)
+    service.score(files[3:])
+    assert "same result" in service.worklist.study(uid)["remark"]
+
+
+def test_a_result_that_was_withdrawn_unsent_is_sent_when_it_holds_again(tmp_path, new_study):
+    port, (uid, files) = free_port(), new_study(PatientID="A")
+    service = Stepped(
+        tmp_path / "data", pacs=Pacs.parse(f"dicom://PACS@127.0.0.1:{port}"), keep_report_seconds=0
+    )
+    service.score(files)
+    service.score([changed(files[0], PatientID="B")])
+    service.expire()
+    service.score(files)
+    with pacs(port):
+        send_all(service)
+    assert service.worklist.study(uid)["delivery"] == "sent"
+
+
+def test_a_result_that_returns_after_one_without_objects_goes_out(beside_pacs, new_study):
+    (service, _), (uid, files) = beside_pacs, new_study(views=[("L", "CC")])
+    for sent in (files, [changed(files[0], BreastImplantPresent="YES")], files):
+        service.score(sent)
+    assert service.worklist.study(uid)["delivery"] == "waiting"
+
+
 def test_a_study_that_cannot_be_completed_keeps_its_result_and_says_why(service, new_study, tmp_path):
     uid, files = new_study()
     service.score(files[:3])

@@ -62,6 +62,7 @@ def test_every_study_can_be_found_and_acted_on_and_a_refresh_disturbs_nothing(si
     page.get_by_label("Search").fill("<img")
     expect(page.locator("#shown")).to_have_text("1 to 1 of 1")
 
+    assert page.evaluate("live.scrollWidth <= live.clientWidth")
     button = page.get_by_role("button", name="Score again")
     button.focus()
     page.evaluate("getSelection().selectAllChildren(document.querySelector('td.name'))")
@@ -120,6 +121,7 @@ def test_a_conflict_is_resolved_an_image_removed_and_a_patient_erased(site, page
     service.score([*strays, *files])
     sign_in(page, site, "/?show=attention")
     row_of(page, "RIGHT/1 / WRONG").get_by_role("link", name="Resolve").click()
+    expect(page.locator("section", has_text="Group 1")).to_contain_text("WRONG · Secret Name")
     page.locator("section", has_text="Group").filter(has_text="RIGHT/1").get_by_text(
         "Keep only these"
     ).click()

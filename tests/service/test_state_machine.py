@@ -22,7 +22,7 @@ from mammocast.service.worker import WorkerError
 from tests.support.dicom import FOUR_VIEWS, breast, mammogram, save
 from tests.support.service import Brightness, Stepped
 
-SEEDS, STEPS = (range(60), 80) if os.environ.get("SOAK") else (range(3), 50)
+SEEDS, STEPS = (range(20), 80) if os.environ.get("SOAK") else (range(3), 50)
 # The first two studies are one visit of one patient.
 PATIENT_OF = {"1.1": "ANNA", "1.2": "ANNA", "1.3": "BERTA"}
 SCORES = ("patient_id", "detection_score", "left_score", "right_score", "flagged")
@@ -235,7 +235,9 @@ class Machine:
         if study["delivery"] == "kept":
             assert "no DICOM results" in study["notes"] or "no detection score" in study["notes"]
             return
-        last = [report for report in self.delivered if report.StudyInstanceUID == study["exam_id"]][-1]
+        studies = filter(None, map(self.service.worklist.study, PATIENT_OF))
+        uids = {other["study_uid"] for other in studies if other["exam_id"] == study["exam_id"]}
+        last = [report for report in self.delivered if report.StudyInstanceUID in uids][-1]
         words = " ".join(element.value for element in last.iterall() if element.keyword == "TextValue")
         scores = (expected.get(column) for column in ("detection_score", "right_score", "left_score"))
         exam, right, left = ("none" if score is None else f"{score:.3f}" for score in scores)

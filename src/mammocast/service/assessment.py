@@ -98,7 +98,8 @@ def _verdict(
     if expired.leave_result_unchanged():
         assert earlier
         event = Event.SCORED if earlier.tables[IMAGE_SCORES] else Event.REFUSED
-        return Verdict(studies, event, earlier=earlier)
+        remark = "only some of its images came again, so its result stays" if exam.images else ""
+        return Verdict(studies, event, remark, earlier=earlier)
     if expired.needed and not (carried := expired.earlier_breast(scorer.cards)):
         return Verdict(studies, Event.OUTLIVED, expired.explanation())
     if not (exam.images or exam.skipped):

@@ -1,6 +1,7 @@
 """What `monitor` finds in the service's current results, kept up to date for its page and for Prometheus."""
 
 import json
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -60,7 +61,8 @@ class DriftWatch(Collector):
         points = self._found.points if self._found else ()
         months = sorted({point.month for point in points})[-2:]
         alerts = [point for point in points if point.is_alert and point.month in months]
-        yield GaugeMetricFamily("mammocast_drift_alerts", "Drift alerts of the last two months", len(alerts))
+        count = len(alerts) if self._found else math.nan  # a baseline that cannot be used must not look calm
+        yield GaugeMetricFamily("mammocast_drift_alerts", "Drift alerts of the last two months", count)
         each = GaugeMetricFamily(
             "mammocast_drift_alert", "One such alert", labels=["month", "group", "measure"]
         )

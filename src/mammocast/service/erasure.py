@@ -74,13 +74,13 @@ class Erasure:
         patient_id: str | None,
     ) -> Erased:
         """After a kill, either all rows remain for another attempt, or the next start finishes the work."""
-        database, uids, folders = self.inbox.database, [*ark_scores.values()], {}
+        database, uids = self.inbox.database, [*ark_scores.values()]
+        folders = {result["number"]: result["folder"] for result in results}
         for study in studies:
             uids += database.column("SELECT uid FROM studies WHERE id = ?", study)
             folders |= dict(
                 map(tuple, database.rows("SELECT number, folder FROM results WHERE study = ?", study))
             )
-        folders |= {result["number"]: result["folder"] for result in results}
         self.audit.erase({*uids, *studies})
         with database.change():
             self.inbox.forget(images)
@@ -89,7 +89,6 @@ class Erasure:
                     self.inbox.requeue(study, Event.CORRECTED)
                 database.run("DELETE FROM results WHERE number = ?", number)
             for study in studies:
-                database.run("DELETE FROM visits WHERE study = ?", study)
                 database.run("DELETE FROM studies WHERE id = ?", study)
             for number in ark_scores:
                 database.run("DELETE FROM ark_scores WHERE number = ?", number)

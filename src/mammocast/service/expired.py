@@ -68,14 +68,18 @@ class ExpiredImages:
             for image in self._expired
             if image.kind and (image.laterality, image.view, image.kind) not in views
         ]
+        self._repeats = [image for image in images if image.is_held and image.is_repeat]
         self._sides = {image.laterality for image in self.needed}
         self._held, self._earlier = held, earlier
 
     def leave_result_unchanged(self) -> bool:
         """Whether nothing has arrived that could change the earlier result."""
         sides = {image.laterality for image in self._expired} | {None}
-        is_unchanged = not self._held.images and all(file.laterality in sides for file in self._held.skipped)
-        return bool(self._expired) and is_unchanged and self._earlier_result_holds_for(set(Laterality))
+        held = {source.path for image in self._held.images for source in image.sources}
+        held |= {file.source.path for file in self._held.skipped if file.laterality not in sides}
+        is_unchanged = held <= {image.source.path for image in self._repeats}
+        is_partial = bool(self.needed or (self._expired and not self._held.images))
+        return is_partial and is_unchanged and self._earlier_result_holds_for(set(Laterality))
 
     def earlier_breast(self, cards: Sequence[ModelCard]) -> EarlierBreast | None:
         """The scores of a breast whose images have all expired, if these same detectors made them."""
@@ -118,7 +122,9 @@ class ExpiredImages:
         """Whether it is this patient's, and none of its images of these sides was removed or corrected."""
         if not self._earlier:
             return False
-        expired = {(image.source.name, image.laterality, image.view) for image in self._expired}
+        unchanged = {
+            (image.source.name, image.laterality, image.view) for image in self._expired + self._repeats
+        }
         used = {(row["file_path"], row["laterality"], row["view"]) for row in self._scored_images(sides)}
         (exam_row,) = self._earlier.tables[EXAM_SCORES]
-        return exam_row["patient_id"] == self._held.identity.patient_id and used <= expired
+        return exam_row["patient_id"] == self._held.identity.patient_id and used <= unchanged

@@ -68,8 +68,10 @@ class Inbox:
         sync(path)
         with self.database.exclusive():
             same_uid = self._with_uid(study, instance_uid)
-            if any(image["sha256"] == digest and image["is_held"] for image in same_uid):
+            copies = [image for image in same_uid if image["sha256"] == digest]
+            if any(image["is_held"] for image in copies):
                 return
+            row["is_repeat"] = bool(copies)
             if same_uid and all(image["slot"] != row["slot"] for image in same_uid):
                 row["picture"], same_uid = picture_digest(path), self._with_pictures(same_uid)
             replaced = replaced_among(same_uid, row["slot"], row.get("picture"))
@@ -114,7 +116,7 @@ class Inbox:
             self.note_visit(study, who)
             query = "SELECT patient_id, accession_number, exam_date FROM studies WHERE id = ?"
             (shown,) = database.rows(query, study)
-            if replaced or tuple(shown) != _shown_ids(who):
+            if is_renamed := tuple(shown) != _shown_ids(who):
                 self.update_shown_ids(study)
             is_correction = shown["patient_id"] != who.patient_id or any(
                 image[column] != row[column]
@@ -124,6 +126,18 @@ class Inbox:
             self.requeue(
                 study, Event.CORRECTED if is_correction else Event.ADDED, self.settings.quiet_seconds
             )
+            if is_renamed:
+                self._renew_visits(study)
+
+    def _renew_visits(self, study: str) -> None:
+        """Call it after `requeue`, which must still reach the studies that this one was related to."""
+        self.database.run("DELETE FROM visits WHERE study = ?", study)
+        for who in self._identities(study):
+            self.note_visit(study, who)
+
+    def _identities(self, study: str) -> list[Identity]:
+        query = "SELECT DISTINCT identity FROM images WHERE study = ?"
+        return [*map(identity_of, self.database.rows(query, study))]
 
     def note_visit(self, study: str, who: Identity) -> None:
         if visit := visit_key(who):
@@ -131,11 +145,8 @@ class Inbox:
 
     def update_shown_ids(self, study: str) -> None:
         """The worklist shows every patient id and accession number that the study's images have."""
-        images = self.database.rows("SELECT DISTINCT identity FROM images WHERE study = ?", study)
-        if images:
-            patients, accessions, days = map(
-                set, zip(*map(_shown_ids, map(identity_of, images)), strict=True)
-            )
+        if identities := self._identities(study):
+            patients, accessions, days = map(set, zip(*map(_shown_ids, identities), strict=True))
             self.database.run(
                 "UPDATE studies SET patient_id = ?, accession_number = ?, exam_date = ? WHERE id = ?",
                 " / ".join(sorted(patients)),
@@ -184,6 +195,7 @@ class Inbox:
         for study in {image["study"] for image in images}:
             self.update_shown_ids(study)
             self.requeue(study, Event.CORRECTED)
+            self._renew_visits(study)
 
     def _delete_rows(self, images: Iterable[sqlite3.Row]) -> None:
         for image in images:

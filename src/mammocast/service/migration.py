@@ -61,6 +61,8 @@ def _tables(result: sqlite3.Row) -> Tables:
 def _copy_result(database: Database, old: sqlite3.Row) -> None:
     same = ("number", "study", "folder", "made", "edition", "models", "delivery", "attempts", "due", "remark")
     row = {column: old[column] for column in same} | table_columns(_tables(old))
+    if not old["image_count"]:  # it has no DICOM objects, and only repeated its predecessor's edition
+        row["edition"] = None
     if row["delivery"] == Delivery.WAITING and not old["is_current"]:
         row["delivery"] = Delivery.SUPERSEDED
     database.insert("results", **row)

@@ -45,8 +45,13 @@ class Results:
     def latest(self, study: str) -> StoredResult | None:
         """The study's last result, even if it has been withdrawn."""
         query = "SELECT * FROM results WHERE study = ? ORDER BY number DESC LIMIT 1"
-        row = self.database.row(query, study)
-        return StoredResult(row["number"], study, row["edition"], tables_of(row)) if row else None
+        if not (row := self.database.row(query, study)):
+            return None
+        query = (
+            "SELECT edition FROM results WHERE study = ? AND edition NOT NULL ORDER BY number DESC LIMIT 1"
+        )
+        edition = self.database.value(query, study)
+        return StoredResult(row["number"], study, edition, bool(row["edition"]), tables_of(row))
 
     def files(self, result: sqlite3.Row | None, part: str) -> list[Path]:
         """The result's report or DICOM objects, unless they have been deleted."""
@@ -89,14 +94,15 @@ class Results:
             "folder": folder,
             "made": time.time(),
             "models": json.dumps(result.models),
-            "edition": result.edition or (earlier and earlier.edition),
+            "edition": result.edition,
             "delivery": Delivery.WAITING if self._is_to_be_sent(result) else Delivery.KEPT,
         }
         unused = None
         if earlier and result.repeats(earlier):  # it has the same UIDs, and so is not sent a second time
             query = "SELECT folder, number, delivery, attempts, due, remark FROM results WHERE number = ?"
             (same,) = map(dict, self.database.rows(query, earlier.number))
-            unused, row = same.pop("folder"), row | same
+            unused = same.pop("folder") if folder else None
+            row |= same
         (exam_row,) = result.tables[EXAM_SCORES]
         for table, rows in result.tables.items():
             for column in {column: None for row in rows for column in row}:

@@ -58,11 +58,7 @@ class Retention:
         with database.exclusive():
             results = database.rows(query, time.time() - seconds, Delivery.WAITING, _AT_A_TIME)
             for number, folder, uid in results:
-                # Objects that were superseded unsent can never be sent now, even if their result returns.
-                statement = (
-                    "UPDATE results SET folder = NULL, delivery = replace(delivery, ?, ?) WHERE number = ?"
-                )
-                database.run(statement, Delivery.SUPERSEDED, Delivery.KEPT, number)
+                database.run("UPDATE results SET folder = NULL WHERE number = ?", number)
                 self.results.delete_folders([folder])
                 self.audit.record("report deleted", study=uid)
         return bool(results)

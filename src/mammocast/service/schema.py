@@ -25,8 +25,10 @@ CREATE INDEX visits_by_study ON visits (study);
 
 -- A row outlives its file, so that a late image is never scored as if it were the whole study.
 -- `reason` says why a file cannot be scored. `exam_group` tells the sides of a conflict apart.
+-- `is_repeat` marks a file that was sent again, unchanged, after it had expired.
 CREATE TABLE images (
     study TEXT, name TEXT, instance_uid TEXT, sha256 TEXT, slot TEXT, picture TEXT, is_held INTEGER,
+    is_repeat INTEGER,
     patient_id TEXT, identity TEXT, laterality TEXT, view TEXT, kind TEXT, reason TEXT, exam_group INTEGER,
     PRIMARY KEY (study, name)
 );

@@ -86,6 +86,7 @@ class Scoring:
                 study,
                 Source(row["instance_uid"], self.inbox.path_of(row)),
                 bool(row["is_held"]),
+                bool(row["is_repeat"]),
                 identity_of(row),
                 row["laterality"] and Laterality(row["laterality"]),
                 row["view"] and View(row["view"]),

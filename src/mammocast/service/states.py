@@ -108,6 +108,6 @@ def show_result(
         values = number, *map(exam_row.get, _SHOWN_COLUMNS)
         database.run(f"UPDATE studies SET {assignment} WHERE id IN {marks(studies)}", *values, *studies)
         database.run(
-            "UPDATE results SET delivery = ?, due = 0 WHERE number = ? AND delivery = ?",
+            "UPDATE results SET delivery = ?, due = 0 WHERE number = ? AND delivery = ? AND folder NOT NULL",
             *(Delivery.WAITING, number, Delivery.SUPERSEDED),
         )

@@ -19,6 +19,7 @@ class StoredImage(NamedTuple):
     study: str
     source: Source
     is_held: bool
+    is_repeat: bool
     identity: Identity
     laterality: Laterality | None
     view: View | None
@@ -26,9 +27,12 @@ class StoredImage(NamedTuple):
 
 
 class StoredResult(NamedTuple):
+    """A result without DICOM objects has the `edition` of the last one that had any."""
+
     number: int
     study: str
     edition: str | None
+    has_objects: bool
     tables: Tables
 
 
@@ -39,7 +43,7 @@ class NewResult(NamedTuple):
     edition: str | None
 
     def repeats(self, earlier: StoredResult) -> bool:
-        return bool(self.edition) and self.edition == earlier.edition
+        return earlier.has_objects and self.edition == earlier.edition
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What a browser shows: the worklist, each study and its report, and the API's description."""
 
+from functools import partial
 from itertools import groupby
 from typing import Any
 from urllib.parse import urlencode
@@ -7,7 +8,10 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
+from mammocast.exams.dicom.tags import day_of, text
+from mammocast.exams.reading import describe_with_header
 from mammocast.exams.result_files import DICOM_FOLDER, INDEX_PAGE, PAGES_FOLDER
+from mammocast.exams.source import Source
 from mammocast.reports.html import EXAM_PAGE
 from mammocast.service.core import Service
 from mammocast.service.states import State
@@ -53,6 +57,7 @@ def routes(service: Service) -> APIRouter:
             study=found,
             patients=sorted({image["patient_id"] for image in images} or {found["patient_id"]}),
             groups=_by_group(images) if found["state"] == State.CONFLICT else [images],
+            described=partial(_name_and_birth_date, service, found["id"]),
             related=[*filter(None, related)],
             history=worklist.history(found["id"]),
             objects=[path.name for path in results.files(current, DICOM_FOLDER)],
@@ -94,6 +99,15 @@ def _watched(
     content, end, rest = report.rpartition("</body>")
     addition = rendered(request, "report_addition.html", study=study, version=version)
     return HTMLResponse(content + addition + end + rest)
+
+
+def _name_and_birth_date(service: Service, study: str, image: dict[str, Any]) -> str:
+    """Two women under one id may differ in nothing else. These are not stored, but read from the file."""
+    _, header = describe_with_header(Source.of(service.settings.images_folder / study / f"{image['id']}.dcm"))
+    if header is None:
+        return ""
+    name, born = text(header, "PatientName").replace("^", " ").strip(), day_of(header, "PatientBirthDate")
+    return ", ".join(filter(None, (name, born and f"born {born}")))
 
 
 def _by_group(images: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
