@@ -21,6 +21,7 @@ from .pacs.access import PacsAccess as PacsAccess
 from .reports.evaluation.evaluation import Evaluation as Evaluation
 from .reports.monitoring.monitoring import Monitoring as Monitoring
 from .scoring.predictions import Predictions as Predictions
+from .service.launch import serve as serve
 from .tables.dialect import Dialect as Dialect
 from .version import __version__ as __version__
 from .workflows.build_cohort import build_cohort as build_cohort
@@ -28,6 +29,7 @@ from .workflows.calibrate import calibrate as calibrate
 from .workflows.evaluate import evaluate_detection as evaluate_detection
 from .workflows.evaluate import evaluate_readers as evaluate_readers
 from .workflows.evaluate import evaluate_risk as evaluate_risk
+from .workflows.evaluate_workflow import evaluate_workflow as evaluate_workflow
 from .workflows.import_cohort import import_cohort as import_cohort
 from .workflows.install import get_model as get_model
 from .workflows.install import import_gmic as import_gmic

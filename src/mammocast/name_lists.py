@@ -1,14 +1,11 @@
 """Options that choose some of a few names, as in `--tasks detection,risk`."""
 
 from collections.abc import Collection, Sequence
-from typing import TypeVar
 
 from mammocast.errors import MammocastError
 
-Name = TypeVar("Name", bound=str)
 
-
-def chosen_names(
+def chosen_names[Name: str](
     given: str | Collection[str] | None, options: Sequence[Name], option: str
 ) -> tuple[Name, ...]:
     """Check the given names and return them in the order of `options`. None stands for all of them."""

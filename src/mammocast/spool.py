@@ -7,15 +7,13 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import IO, Any, TypeVar, overload
-
-T = TypeVar("T")
+from typing import IO, Any, overload
 
 _BLOCK_ITEMS = 50
 _SORTED_AT_ONCE = 10_000
 
 
-class Spool(Sequence[T]):
+class Spool[T](Sequence[T]):
     """A sequence that behaves like a tuple, but keeps all except its last items in a temporary file."""
 
     def __init__(self, items: Iterable[T] = ()) -> None:
@@ -87,7 +85,7 @@ class Spool(Sequence[T]):
         return repr(self[:]) if len(self) <= _BLOCK_ITEMS else f"<{len(self):,} items, from {self[0]!r}>"
 
 
-def sorted_on_disk(items: Iterable[T], key: Callable[[T], Any]) -> Iterator[T]:
+def sorted_on_disk[T](items: Iterable[T], key: Callable[[T], Any]) -> Iterator[T]:
     """Like `sorted`. All of `items` has been read when this returns."""
     unread = iter(items)
     runs: list[Iterable[T]] = []

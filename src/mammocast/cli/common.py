@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from mammocast.models.card import ModelCard
     from mammocast.tables.dialect import Dialect
 
-T = TypeVar("T")
 
 # Users' text must not be read as markup.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -63,7 +62,7 @@ def dialect_from(columns: list[str] | None, date_order: str | None = None) -> "D
     return Dialect(renames, DateOrder(date_order) if date_order else None)
 
 
-def progress_bar(items: Iterable[T], label: str, total: int | None, /) -> Iterable[T]:
+def progress_bar[T](items: Iterable[T], label: str, total: int | None, /) -> Iterable[T]:
     from rich import progress
 
     columns = (

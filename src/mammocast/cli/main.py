@@ -41,6 +41,7 @@ app.add_typer(evaluate.app, name="evaluate")
 app.add_typer(models.app, name="models")
 app.add_typer(cohort.app, name="cohort")
 app.add_typer(train.app, name="train")
+app.add_typer(serve.users_app, name="users")
 
 
 def _print_version(asked: bool) -> None:

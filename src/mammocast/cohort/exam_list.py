@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from mammocast.cohort.birads import NEGATIVE, birads_categories, most_suspicious
 from mammocast.cohort.identities import NAMING_COLUMNS, row_identities
@@ -17,8 +16,6 @@ from mammocast.tables.dialect import Dialect
 from mammocast.tables.ids import STUDY_UIDS
 from mammocast.tables.source import TableSource
 from mammocast.tables.table import Table, column_key, read_table
-
-T = TypeVar("T")
 
 _READ_COLUMNS = (
     *(*NAMING_COLUMNS, "birads", "recalled", "exam_type", "split_group", "prior_breast_cancer"),
@@ -119,7 +116,7 @@ def read_exam_list(source: TableSource, dialect: Dialect) -> ExamList:
     birads, screening, recalled = birads_categories(table), screening_flags(table), flags(table, "recalled")
     prior_cancer, views = flags(table, "prior_breast_cancer"), ImagedViews(table)
 
-    def agreed(column: str, values: Sequence[T], rows: list[int]) -> T | None:
+    def agreed[T](column: str, values: Sequence[T], rows: list[int]) -> T | None:
         given = [row for row in rows if values[row] not in (None, "")]
         for row in given[1:]:
             if values[row] != values[given[0]]:

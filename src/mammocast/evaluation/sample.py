@@ -1,9 +1,9 @@
 """A set of exams under analysis, and how its statistics become metrics with their cautions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from mammocast.evaluation.numbers import Style, counted
 from mammocast.evaluation.results import EVERYONE, Metric, noted
 from mammocast.stats.arrays import ROUNDING, Flags, Floats, Integers
-from mammocast.stats.bootstrap import Name, Resampled, Statistic, bootstrap
+from mammocast.stats.bootstrap import Resampled, Statistic, bootstrap
 from mammocast.stats.estimate import Difference, Estimate, UndefinedStatisticError
 
-T = TypeVar("T")
 # What a statistic gives. Text is the reason why it is undefined.
 Result = Resampled | Estimate | float | str
 
@@ -25,7 +24,7 @@ SMALLEST_P_NOTE = "this is the smallest P that so many resamples can show, and t
 NO_WIDTH_NOTE = "the interval has no width, so it does not show the uncertainty"
 
 
-def attempt(compute: Callable[..., T], *arguments: Any, **keywords: Any) -> T | str:
+def attempt[T](compute: Callable[..., T], *arguments: Any, **keywords: Any) -> T | str:
     """Return the statistic, or the reason why it is undefined."""
     try:
         return compute(*arguments, **keywords)
@@ -108,7 +107,7 @@ class Sample:
         cancers = f"{counted(self.cancers, unit)} of {counted(self.patients_with_cancer, 'patients')}"
         return f"{everyone}, including {cancers} with {outcome}"
 
-    def draw(self, statistics: Mapping[Name, Statistic]) -> dict[Name, Resampled]:
+    def draw[Name: Hashable](self, statistics: Mapping[Name, Statistic]) -> dict[Name, Resampled]:
         return bootstrap(statistics, **self.resampling) if statistics else {}
 
     def measure(self, model: str, name: str, statistic: Statistic | str, style: Style = "decimal") -> Metric:

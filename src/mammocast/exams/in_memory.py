@@ -4,7 +4,6 @@ import copy
 import io
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import date
-from typing import TypeVar
 
 import numpy as np
 import PIL.Image
@@ -19,8 +18,6 @@ from mammocast.exams.exam import Image, Kind, Laterality, Skipped, Stated, View
 from mammocast.exams.reading import describe
 from mammocast.exams.source import Source
 from mammocast.notes import Note
-
-T = TypeVar("T")
 
 _SIDES = {spelling: side for side in Laterality for spelling in (side.value, side.word)}
 
@@ -97,7 +94,7 @@ def describe_in_memory(image: Dataset | ArrayImage, position: int) -> Image | Sk
     return describe(Source.in_memory(name, content))
 
 
-def _chosen(name: str, value: object, options: dict[str, T]) -> T:
+def _chosen[T](name: str, value: object, options: dict[str, T]) -> T:
     for spelling, option in options.items():
         if spelling.lower() == str(value).strip().lower():
             return option

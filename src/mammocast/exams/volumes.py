@@ -5,15 +5,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from operator import attrgetter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from mammocast.exams.codes import FileCode
 from mammocast.exams.copies import without_copies
 from mammocast.exams.errors import UnusableImageError
 from mammocast.exams.exam import Image, Kind, Skipped, Slice, SlicePlace
 from mammocast.exams.pixels.frame import require_within_limits
-
-T = TypeVar("T")
 
 MIN_SLICES = 3
 # Of the narrowest step between slices. A wider step means that a slice is missing.
@@ -40,7 +38,7 @@ def assemble_volumes(images: Sequence[Image]) -> Iterator[Image | Skipped]:
             yield from _assembled(strays, fewest_undeclared=MIN_SLICES)
 
 
-def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def grouped[T](items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,6 @@ from mammocast.errors import MammocastError
 from mammocast.exams.source import Source
 from mammocast.models.inert_pickle import Inert, attribute, class_name, load_inert
 
-T = TypeVar("T")
 Arrays = dict[str, NDArray[np.float32]]
 
 MAX_CHECKPOINT_BYTES = 2**30
@@ -97,7 +96,7 @@ def file_content(source: Source) -> bytes:
         raise MammocastError(f"{source.name} cannot be read as a file ({error}).") from None
 
 
-def parse_file(source: Source, role: str, parse: Callable[[bytes], T]) -> T:
+def parse_file[T](source: Source, role: str, parse: Callable[[bytes], T]) -> T:
     """Parse a file's content, and turn any failure into one message that says what it should have been."""
     content = file_content(source)
     # The leftovers of training are millions of small objects, which the collector would walk again and again.

@@ -3,7 +3,6 @@
 import json
 import shutil
 from pathlib import Path
-from typing import TypeVar
 
 import platformdirs
 from pydantic import ValidationError
@@ -12,8 +11,6 @@ from mammocast.errors import MammocastError, ModelUnavailableError
 from mammocast.files import atomic_path, require_new_folder, sha256_of
 from mammocast.models.card import FORMAT_VERSION, ModelCard, Settings
 from mammocast.models.tasks import Task
-
-S = TypeVar("S", bound=Settings)
 
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -67,7 +64,7 @@ def read_card(folder: Path) -> ModelCard:
     return parse_settings(ModelCard, content, folder)
 
 
-def parse_settings(kind: type[S], content: object, origin: Path) -> S:
+def parse_settings[S: Settings](kind: type[S], content: object, origin: Path) -> S:
     try:
         return kind.model_validate(content)
     except ValidationError as error:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 from mammocast.cohort.risk_factors import RiskFactors
 from mammocast.exams.exam import Exam, Identity, Image
@@ -12,11 +12,9 @@ from mammocast.exams.results import Assessment
 from mammocast.models.card import ModelCard
 from mammocast.notes import Note
 
-Prepared = TypeVar("Prepared")
-
 
 @dataclass(frozen=True)
-class PreparedExam(Generic[Prepared]):
+class PreparedExam[Prepared]:
     """An exam after one model has seen its images.
 
     Attributes:
@@ -34,7 +32,7 @@ class PreparedExam(Generic[Prepared]):
     earlier: list[tuple[Identity, Any]] = field(default_factory=list)
 
 
-class Model(ABC, Generic[Prepared]):
+class Model[Prepared](ABC):
     """A trained model. Several threads call it at once, so scoring must change nothing in it.
 
     Attributes:

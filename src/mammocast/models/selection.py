@@ -1,18 +1,16 @@
 """Which of an exam's images a model uses, decided in the same way for scoring and for training."""
 
 from collections.abc import Callable
-from typing import Generic
 
 from mammocast.exams.errors import UnusableImageError
 from mammocast.exams.exam import Image
 from mammocast.models.codes import RefusalCode
-from mammocast.models.interface import Prepared
 from mammocast.notes import Note
 
 _OTHER_EXPOSURE = Note(RefusalCode.OTHER_EXPOSURE, "a later or a digital exposure of this view is used")
 
 
-class Selection(Generic[Prepared]):
+class Selection[Prepared]:
     """One model's choice among an exam's images, which are offered in the order of `best_images_first`."""
 
     def __init__(self, refusal: Callable[[Image], Note | None], *, one_image_a_view: bool) -> None:

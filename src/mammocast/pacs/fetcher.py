@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from mammocast.errors import MammocastError, option
 from mammocast.exams.source import Source
@@ -16,8 +15,6 @@ from mammocast.pacs.dicomweb import WebConnection
 from mammocast.pacs.dimse import DimseConnection
 from mammocast.pacs.mammograms import fetch_mammograms
 from mammocast.pacs.studies import Study, look_up, matching
-
-T = TypeVar("T")
 
 _ATTEMPTS = 3
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.25, 30
@@ -71,7 +68,7 @@ class Fetcher:
         with self._turn:
             self._connection.close()
 
-    def _patiently(self, request: Callable[[], T]) -> T:
+    def _patiently[T](self, request: Callable[[], T]) -> T:
         """Try three times, and before each new attempt wait until the PACS answers again."""
         for _ in range(_ATTEMPTS):
             try:

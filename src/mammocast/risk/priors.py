@@ -1,23 +1,21 @@
 """Which of a patient's exams count as another's priors, alike in training and in scoring."""
 
 from collections.abc import Iterable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from mammocast.cohort.outcome_columns import DAYS_PER_YEAR
 from mammocast.exams.evidence import may_be_one_woman
 from mammocast.exams.exam import Identity
 from mammocast.risk.settings import OLDEST_PRIOR_YEARS
 
-T = TypeVar("T")
 
-
-class Prior(NamedTuple, Generic[T]):
+class Prior[T](NamedTuple):
     identity: Identity
     years_ago: int
     content: T
 
 
-def priors_among(exam: Identity, others: Iterable[tuple[Identity, T]], limit: int) -> list[Prior[T]]:
+def priors_among[T](exam: Identity, others: Iterable[tuple[Identity, T]], limit: int) -> list[Prior[T]]:
     """The latest first, and one for each age in rounded years. Nothing under half a year old is a prior."""
     if not (exam.has_own_patient_id and (day := exam.exam_date)):
         return []
@@ -33,7 +31,7 @@ def priors_among(exam: Identity, others: Iterable[tuple[Identity, T]], limit: in
     return list(priors.values())[:limit]
 
 
-class History(Generic[T]):
+class History[T]:
     """Holds the exams of one patient at a time, so exams must come patient by patient, the earliest first."""
 
     def __init__(self, limit: int) -> None:

@@ -4,16 +4,14 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from mammocast.errors import MammocastError, option, require_extra
 from mammocast.scoring.jobs import Job, code_hash
 
-R = TypeVar("R")
-
 # Takes a device's name and returns the function that scores a job there. It holds the models, and is sent
 # to each worker once.
-Setup = Callable[[str], Callable[[Job], R]]
+type Setup[R] = Callable[[str], Callable[[Job], R]]
 
 _ATTEMPTS = 5
 _JOBS_A_SLOT = 2
@@ -48,7 +46,7 @@ def connected(address: str, device: str) -> Iterator[str]:
             ray.shutdown()
 
 
-def on_cluster(setup: Setup[R], jobs: Iterable[Job], device: str) -> Iterator[R]:
+def on_cluster[R](setup: Setup[R], jobs: Iterable[Job], device: str) -> Iterator[R]:
     """Yield the jobs' results as they finish. Only a few jobs for each core or GPU are queued at a time."""
     import ray
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
-from typing import TypeVar
 
 from mammocast.exams.exam import Archive, Skipped
 from mammocast.exams.results import ExamResult
@@ -20,8 +19,6 @@ from mammocast.spool import Spool, sorted_on_disk
 from mammocast.tables.dialect import Dialect
 from mammocast.tables.source import TableSource
 
-T = TypeVar("T")
-R = TypeVar("R")
 Runner = Callable[[Iterable[Job]], Iterable[list[Scored]]]
 
 
@@ -32,7 +29,7 @@ def exams_at_once() -> int:
     return -(-core_count() // 4) + 1
 
 
-def on_this_machine(score: Callable[[T], R], jobs: Iterable[T]) -> Iterator[R]:
+def on_this_machine[T, R](score: Callable[[T], R], jobs: Iterable[T]) -> Iterator[R]:
     """Score a few jobs at a time, and yield their results in order."""
     from mammocast.nn.inference.cores import in_threads
 

@@ -13,14 +13,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from mammocast.errors import MammocastError, on_the_command_line
 from mammocast.models.card import ModelCard
 from mammocast.scoring.cohort_run import exams_at_once
 from mammocast.workflows.studies import ModelChoice
-
-T = TypeVar("T")
 
 _LONGEST_SECONDS = 3600
 # The callers limit how much runs at once. This only has to be more than they ask for.
@@ -55,7 +53,7 @@ class Worker:
         self._turnstile, self._running, self._running_count = threading.Lock(), threading.Condition(), 0
         self._process = self._start()
 
-    def run(self, function: Callable[..., T], *arguments: object, alone: bool = False) -> T:
+    def run[T](self, function: Callable[..., T], *arguments: object, alone: bool = False) -> T:
         """Return `function(scorer, *arguments)`, or raise its `MammocastError` or a `WorkerError`."""
         with self._turn(alone):
             try:
@@ -114,7 +112,7 @@ class _Process:
         self._sending = threading.Lock()
         threading.Thread(target=self._read_answers, daemon=True).start()
 
-    def call(self, function: Callable[..., T], arguments: tuple[object, ...]) -> T:
+    def call[T](self, function: Callable[..., T], arguments: tuple[object, ...]) -> T:
         future: Future[T] = Future()
         with self._sending:
             if self.has_ended:
@@ -124,7 +122,7 @@ class _Process:
                 self._pipe.send((number, function, arguments))
         return self.answer(future)
 
-    def answer(self, future: Future[T]) -> T:
+    def answer[T](self, future: Future[T]) -> T:
         try:
             return future.result(_LONGEST_SECONDS)
         except TimeoutError:

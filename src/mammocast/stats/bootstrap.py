@@ -8,7 +8,6 @@ those counts.
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,8 +20,6 @@ from mammocast.stats.estimate import (
     InvalidInputError,
     UndefinedStatisticError,
 )
-
-Name = TypeVar("Name", bound=Hashable)
 
 # A class held by a single cluster is absent from a quarter or more of the resamples, and its variation cannot
 # be seen. One held by two clusters is absent from at most 13.5%.
@@ -113,7 +110,7 @@ def resample_weights(rows: int, clusters: ArrayLike | None, resamples: int, seed
     )
 
 
-def bootstrap(
+def bootstrap[Name: Hashable](
     statistics: Mapping[Name, Statistic],
     *,
     clusters: ArrayLike | None = None,

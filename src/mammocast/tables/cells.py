@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, Literal, overload
 
 from mammocast.tables.date_cells import dates
 from mammocast.tables.missing import is_missing
@@ -11,7 +11,6 @@ from mammocast.tables.table import Table
 
 __all__ = ["choices", "dates", "flags", "is_missing", "numbers", "with_decimal_points"]
 
-T = TypeVar("T")
 
 _FLAGS = {
     **dict.fromkeys(("1", "yes", "y", "true", "t"), True),
@@ -22,12 +21,14 @@ _JOINERS = re.compile(r"(?<=[^\W\d])[\s_./-]+(?=\w)|(?<=\d)[\s_-]+(?=[^\W\d])|(?
 
 
 @overload
-def choices(table: Table, column: str, options: Mapping[str, T], *, required: Literal[True]) -> list[T]: ...
+def choices[T](
+    table: Table, column: str, options: Mapping[str, T], *, required: Literal[True]
+) -> list[T]: ...
 @overload
-def choices(
+def choices[T](
     table: Table, column: str, options: Mapping[str, T], *, required: bool = False
 ) -> list[T | None]: ...
-def choices(table: Table, column: str, options: Mapping[str, T], *, required: bool = False) -> list[Any]:
+def choices[T](table: Table, column: str, options: Mapping[str, T], *, required: bool = False) -> list[Any]:
     """Match a cell to a key of `options`, ignoring case and how words are joined."""
     by_key = {_choice_key(spelling): value for spelling, value in options.items()}
 

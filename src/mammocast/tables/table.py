@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, islice
 from pathlib import Path
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, Literal, overload
 
 from mammocast.files import unguard_text
 from mammocast.tables.errors import MAX_TABLE_BYTES, column_mapping, require_size_within_limits
@@ -18,8 +18,6 @@ from mammocast.tables.file_formats import Rows, layouts, read_parquet
 from mammocast.tables.frames_in import frame_columns
 from mammocast.tables.source import TableSource, is_frame, path_of
 from mammocast.tables.suffixes import PARQUET_SUFFIX
-
-T = TypeVar("T")
 
 _MAX_ROWS_ABOVE_HEADER = 30
 _TOTALS = {"total", "totals", "grandtotal", "sum"}
@@ -68,11 +66,13 @@ class Table:
         return cells
 
     @overload
-    def parse(
+    def parse[T](
         self, column: str, parser: Callable[[str], T | None], *, required: Literal[True]
     ) -> list[T]: ...
     @overload
-    def parse(self, column: str, parser: Callable[[str], T], *, required: bool = False) -> list[T | None]: ...
+    def parse[T](
+        self, column: str, parser: Callable[[str], T], *, required: bool = False
+    ) -> list[T | None]: ...
     def parse(self, column: str, parser: Callable[[str], Any], *, required: bool = False) -> list[Any]:
         """Parse each distinct cell once. The parser's ValueError says what it expected."""
         cells = self.text(column, required=required)

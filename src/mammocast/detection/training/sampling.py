@@ -2,17 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from mammocast.detection.training.examples import Example
 from mammocast.detection.training.presets import Sampling
 
-T = TypeVar("T")
 
-
-class BalancedSampler(Generic[T]):
+class BalancedSampler[T]:
     """Draws a data set, then one of its classes with equal odds, then an item.
 
     Balance within each data set keeps the network from learning which sets hold more cancer.

@@ -25,7 +25,10 @@ def flow_blocks(study: Study) -> list[Block]:
         by_reason[case.reason.code, str(case.reason)].append(case)
     groups = list(by_reason.values())
     about = f"The flow of {study.unit} from the outcomes table to the analysis."
-    return [Figure("flow_chart", about, [_chart(study, groups)]), *([_table(study, groups)] if groups else [])]
+    return [
+        Figure("flow_chart", about, [_chart(study, groups)]),
+        *([_table(study, groups)] if groups else []),
+    ]
 
 
 def _table(study: Study, groups: Sequence[Sequence[LeftOut]]) -> Table:

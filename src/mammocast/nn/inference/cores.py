@@ -6,12 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 import torch
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _own = threading.local()
 _starting = threading.Lock()
@@ -32,7 +28,7 @@ def _usual_threads() -> int:
     return torch.get_num_threads()
 
 
-def in_threads(pool: str, size: int, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def in_threads[T, R](pool: str, size: int, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, taking only a few items ahead. All callers that name one pool share its threads."""
     if getattr(_own, "pool", None) == pool:  # waiting for our own pool could wait for ever
         yield from map(function, items)

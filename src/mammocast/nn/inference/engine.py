@@ -3,16 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from mammocast.nn.inference.cores import core_count, in_threads
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # A tensor, or the `CompactMaps` that stand in for one.
 Maps = Any
@@ -39,7 +36,7 @@ class Engine:
                     setattr(module, norm_name, getattr(norm, "act", nn.Identity()))  # timm's hold one
         network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def each(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def each[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """On the cores, or one at a time on a GPU, whose memory must hold them."""
         if self.plain:
             return map(function, items)

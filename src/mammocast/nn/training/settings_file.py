@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from mammocast.errors import MammocastError
-from mammocast.models.folder import S, parse_settings
+from mammocast.models.card import Settings
+from mammocast.models.folder import parse_settings
 from mammocast.models.provenance import CardText
 
 
-def preset_named(name: str, presets: Mapping[str, S]) -> S:
+def preset_named[S: Settings](name: str, presets: Mapping[str, S]) -> S:
     if name not in presets:
         raise MammocastError(f"There is no preset {name!r}. Choose {' or '.join(presets)}.")
     return presets[name]
@@ -24,7 +25,7 @@ def read_changes(path: str | Path | None) -> tuple[dict[str, Any], CardText]:
     return changes, parse_settings(CardText, changes.pop("card", {}), Path(path or ""))
 
 
-def changed(preset: S, changes: Mapping[str, Any], origin: Path) -> S:
+def changed[S: Settings](preset: S, changes: Mapping[str, Any], origin: Path) -> S:
     """Apply a settings file to a preset. A table in the file changes only the keys that it names."""
     merged = preset.model_dump()
     for key, value in changes.items():

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from lightning_fabric import Fabric
@@ -15,9 +15,6 @@ from lightning_fabric.strategies.ddp import DDPStrategy
 
 from mammocast.nn.training.schedule import Precision
 from mammocast.progress import Progress, silent
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # A process may wait long for the others while they decode a cohort.
 _PATIENCE = timedelta(days=2)
@@ -76,7 +73,7 @@ class Workers:
         self.is_first = self.rank == 0
         self.progress = progress if self.is_first else silent
 
-    def map(self, work: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
+    def map[T, R](self, work: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
         """Share the items among the processes, and give every process all the results in order.
 
         Progress is shown under `label`, unless that is empty.

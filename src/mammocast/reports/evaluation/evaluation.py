@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from mammocast.errors import MammocastError
 from mammocast.evaluation.results import Analysis, Figure
@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     import matplotlib.figure
     import pandas as pd
     import polars as pl
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,7 +82,7 @@ class Evaluation(Analysis):
         return render("notebook.html", self)
 
 
-def _chosen(kind: str, name: str, choices: Mapping[str, T]) -> T:
+def _chosen[T](kind: str, name: str, choices: Mapping[str, T]) -> T:
     if name not in choices:
         raise MammocastError(f"This evaluation has no {kind} {name!r}. Choose from: {', '.join(choices)}.")
     return choices[name]
