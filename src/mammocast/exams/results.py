@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mammocast.exams.anatomy.places import Landmarks, Place, Quadrant
 from mammocast.exams.exam import Identity, Image, Skipped
 from mammocast.notes import Note
 
@@ -33,12 +34,28 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """A suspicious region in the file's stored pixels. Frames count from 1."""
+    """A suspicious region in one image.
+
+    Attributes:
+        box: Its edges in the file's stored pixels.
+        frame: The frame that it lies in, from 1.
+        score: Its suspicion from 0 to 1.
+        marked: Whether the score reaches the detector's threshold.
+        place: Its size and position, as far as this view tells.
+        lesion: A number from 1 that it shares with the findings of the same lesion in the exam's other
+            images. Each detector numbers its own lesions, the most suspicious first.
+        in_both_views: Whether its lesion was found in both the CC and the MLO view.
+        quadrant: Its lesion's quadrant, if the two views together leave no doubt of it.
+    """
 
     box: Box
     frame: int
     score: float
     marked: bool
+    place: Place = field(default_factory=Place)
+    lesion: int | None = None
+    in_both_views: bool = False
+    quadrant: Quadrant | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +83,7 @@ class ImageResult:
         raw_score: The score before any calibration.
         saliency: The detector's saliency map, if it makes one.
         notes: What the detector had to say about this image.
+        landmarks: The nipple and the pectoral edge, which are looked for in each image that is scored.
     """
 
     image: Image
@@ -74,6 +92,7 @@ class ImageResult:
     raw_score: float | None = None
     saliency: Saliency | None = None
     notes: tuple[Note, ...] = ()
+    landmarks: Landmarks = field(default_factory=Landmarks)
 
 
 def marked_or_best(findings: Iterable[Finding]) -> tuple[Finding, ...]:

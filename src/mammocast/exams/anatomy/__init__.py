@@ -1,0 +1,1 @@
+"""Where in the breast a finding lies, and which findings in other images show the same lesion."""
