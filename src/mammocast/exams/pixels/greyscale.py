@@ -79,9 +79,10 @@ class Greyscale:
 
     def display(self, stored: Stored) -> NDArray[np.float32]:
         """Brightness from 0 (air) to 1 (dense), as a workstation shows it."""
-        return map_values(stored, lambda levels: self._brightness(levels, stored).astype(np.float32))
+        return map_values(stored, lambda levels: self.brightness(levels, stored).astype(np.float32))
 
-    def _brightness(self, levels: Values, stored: Stored) -> Values:
+    def brightness(self, levels: Values, stored: Stored) -> Values:
+        """The brightness of each of these stored values, in a frame whose pixels are `stored`."""
         values = self.modality_values(levels)
         low, high = self.padding or (1, 0)
         is_padding = (low <= levels) & (levels <= high)
