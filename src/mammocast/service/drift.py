@@ -57,10 +57,7 @@ class DriftWatch(Collector):
         self._rest_until = time.monotonic() + (time.thread_time() - started) / _SHARE_OF_TIME
 
     def collect(self) -> Iterator[Metric]:
-        """The alerts of the last two months that have exams, since a month's first days have too few."""
-        points = self._found.points if self._found else ()
-        months = sorted({point.month for point in points})[-2:]
-        alerts = [point for point in points if point.is_alert and point.month in months]
+        alerts = self._found.recent_alerts if self._found else []
         count = len(alerts) if self._found else math.nan  # a baseline that cannot be used must not look calm
         yield GaugeMetricFamily("mammocast_drift_alerts", "Drift alerts of the last two months", count)
         each = GaugeMetricFamily(

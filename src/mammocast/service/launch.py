@@ -88,8 +88,11 @@ def serve(
     require_extra(
         "serve", "fastapi", "httpx", "prometheus_client", "pynetdicom", "python_multipart", "uvicorn"
     )
+    from mammocast.evaluation.monitoring.baseline import parse_period
     from mammocast.service.run import run
 
+    if baseline:
+        parse_period(baseline)
     _require_at_least(0, quiet_seconds=quiet_seconds, keep_days=keep_days, keep_report_days=keep_report_days)
     _require_at_least(
         0, min_free_gib=min_free_gib, max_upload_gib=max_upload_gib, session_hours=session_hours

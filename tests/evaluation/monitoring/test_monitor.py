@@ -45,7 +45,7 @@ def test_rooms_that_differ_for_good_and_a_harmless_upgrade_raise_nothing(seed):
 
 
 def test_a_shift_within_the_first_months_does_not_become_the_baseline():
-    found = monitor(pl.DataFrame(year(3, shift=0.6, from_day="2026-02-01")))
+    found = monitor(pl.DataFrame(year(3, 9000, shift=1, from_day="2026-02-01")))
     assert {(f"2026-{month:02}", "station=ROOM2") for month in range(2, 13)} <= alerted(found)
 
 
@@ -60,6 +60,51 @@ def test_a_room_whose_images_can_no_longer_be_scored_is_found():
     )
     alerts = monitor(frame).to_polars().filter(group="station=ROOM1")
     assert alerts.select("month", "measure", "value").rows() == [("2026-12", "detection_unscored_share", 1)]
+
+
+def test_exams_that_lose_their_station_with_their_score_still_raise_an_alert():
+    is_upgraded = (pl.col("station") == "ROOM1") & (pl.col("exam_date") >= date(2026, 12, 1))
+    is_lost = is_upgraded | (pl.int_range(pl.len()) % 25 == 0)
+    frame = pl.DataFrame(year(0, 6000)).with_columns(
+        pl.when(~is_lost).then(pl.col("detection_score", "flagged", "station", "device", "software_version"))
+    )
+    alerts = monitor(frame).to_polars()
+    assert alerts.select("month", "group", "measure").rows() == [
+        ("2026-12", "all", "detection_unscored_share")
+    ]
+
+
+@pytest.mark.parametrize("baseline", [None, "2026-01:2026-03"])
+def test_a_task_that_is_added_later_gets_a_baseline_of_its_own(baseline):
+    is_added = pl.col("exam_date") >= date(2026, 5, 1)
+    frame = pl.DataFrame(year(0, 6000, shift=1.5, from_day="2026-10-01")).with_columns(
+        pl.when(is_added).then(pl.col("risk_5y", "high_risk")),
+        pl.when(is_added).then("models").otherwise(pl.lit("detection: a 1")),
+    )
+    alerts = monitor(frame, baseline=baseline).to_polars()
+    assert alerts.filter(measure="risk_5y_median", group="station=ROOM2")["month"].min() == "2026-10"
+
+
+def test_a_small_sites_baseline_takes_as_many_months_as_it_needs():
+    found = monitor(pl.DataFrame(year(0, 110)))
+    assert (found.baseline, found.alerts) == (("2026-01", "2026-07"), [])
+    assert all(point.baseline is not None for point in found.points if point.month == "2026-12")
+
+
+def test_a_missing_month_and_mistyped_years_hide_no_recent_alert():
+    columns = year(1, 3000, shift=2)
+    columns["exam_date"][:2] = date(2062, 1, 5), date(2206, 3, 1)
+    found = monitor(pl.DataFrame(columns).filter(pl.col("exam_date").dt.month() != 11))
+    assert {alert.month for alert in found.recent_alerts} == {"2026-10", "2026-12"}
+
+
+def test_a_new_room_is_compared_with_its_like_and_named_if_it_differs():
+    is_new = (pl.col("station") == "ROOM2") & (pl.col("exam_date") >= date(2026, 7, 1))
+    frame = pl.DataFrame(year(0, 6000, shift=1)).with_columns(
+        station=pl.when(is_new).then(pl.lit("ROOM4")).otherwise("station")
+    )
+    causes = {alert.coincides_with for alert in monitor(frame).alerts if alert.group.startswith("station=")}
+    assert causes == {"there is no baseline of its own at ROOM4"}
 
 
 def test_a_new_model_is_named_and_a_task_that_was_dropped_is_no_fault():

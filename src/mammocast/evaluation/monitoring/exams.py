@@ -42,6 +42,11 @@ class Labels:
         positions = {name: position for position, name in enumerate(sorted(set(cells)))}
         return cls([*positions], np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells)))
 
+    @property
+    def are_stated(self) -> NDArray[np.bool_]:
+        """For each exam, whether its cell is filled."""
+        return np.array([*map(bool, self.names)], bool)[self.codes]
+
     def among(self, exams: NDArray[np.intp]) -> list[str]:
         """The names that any of these exams has."""
         return [self.names[code] for code in np.unique(self.codes[exams])]

@@ -30,6 +30,7 @@ class Monitoring(Drift):
         baseline: The baseline's first and last month.
         exam_count: How many exams have a date.
         undated: How many were left out for want of one.
+        recent_from: The month from which an alert counts as recent.
     """
 
     def to_polars(self, table: Literal["alerts", "monthly"] = "alerts") -> "pl.DataFrame":

@@ -1,6 +1,7 @@
 """The drift report as one page that needs no other file."""
 
 from collections import defaultdict
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from mammocast.evaluation.monitoring.drift import EVERYONE, FALSE_ALERTS_A_YEAR, Drift, Point
 from mammocast.reports.monitoring import charts
 from mammocast.reports.pages import environment
+
+_LONGEST_GAP_MONTHS = 12
 
 
 class Shift(NamedTuple):
@@ -21,10 +24,7 @@ class Shift(NamedTuple):
 
 def drift_page(drift: Drift, home: str = "") -> str:
     """`home` is the address of a page to go back to."""
-    seen = sorted({point.month for point in drift.points})
-    months = (
-        [*map(str, np.arange(seen[0], np.datetime64(seen[-1]) + 1, dtype="datetime64[M]"))] if seen else []
-    )
+    months = _axis(sorted({point.month for point in drift.points}))
     series: dict[str, dict[str, list[Point]]] = defaultdict(lambda: defaultdict(list))
     for point in drift.points:
         series[point.group][point.measure].append(point)
@@ -53,6 +53,15 @@ def drift_page(drift: Drift, home: str = "") -> str:
             false_alerts=FALSE_ALERTS_A_YEAR,
         )
     )
+
+
+def _axis(seen: list[str]) -> list[str]:
+    """Months without exams keep their place. A longer gap comes from a mistyped date, and is closed."""
+    months = seen[:1]
+    for before, month in pairwise(seen):
+        span = np.arange(before, month, dtype="datetime64[M]")
+        months += [*map(str, span[1:] if len(span) <= _LONGEST_GAP_MONTHS else ()), month]
+    return months
 
 
 def _shifts(drift: Drift) -> list[Shift]:
