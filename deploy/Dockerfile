@@ -1,6 +1,6 @@
 # Untested: no image has been built from this file. From the repository's root:
 #   docker build -f deploy/Dockerfile -t mammocast .
-FROM python:3.13-slim
+FROM python:3.14-slim
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN pip install --no-cache-dir --index-url "$TORCH_INDEX" torch torchvision
 COPY pyproject.toml README.md LICENSE /source/

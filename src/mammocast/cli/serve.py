@@ -1,18 +1,13 @@
 """`mammocast serve` and `mammocast users`."""
 
 import logging
-from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Option
 
 from mammocast.cli.common import DetectorOption, DeviceOption, RiskModelOption, TasksOption, console, errors
-from mammocast.errors import MammocastError
-
-if TYPE_CHECKING:
-    from mammocast.service.people import People
 
 DataOption = Annotated[
     Path, Option(metavar="DIR", help="The service's folder: its queue, images and results.")
@@ -92,7 +87,14 @@ def serve(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("mammocast").setLevel(logging.INFO)
     logging.getLogger("pydicom").setLevel(logging.CRITICAL)  # it quotes faulty values, which may be names
+    logging.getLogger("pynetdicom.dul").addFilter(_without_traceback)
     launch.serve(**context.params, say=console.print)
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """A link that stalls or fails its handshake is no fault of the program, and needs only one line."""
+    record.exc_info = None
+    return True
 
 
 @users_app.command("add")
@@ -103,8 +105,9 @@ def add_user(
     days: Annotated[float | None, Option(help="Let the token expire after this many days.")] = None,
 ) -> None:
     """Print a new token for a user. It replaces any token that the user had."""
-    token = _people(data).add(name, admin, days)
-    _audit(data, "user added", name)
+    from mammocast.service import users
+
+    token = users.add_user(name, data, admin=admin, days=days)
     errors.print(f"The token of {name}, which cannot be shown again:")
     console.print(token)
 
@@ -112,34 +115,18 @@ def add_user(
 @users_app.command("list")
 def list_users(data: DataOption) -> None:
     """List the users, and whether their tokens still work."""
-    for user in (users := _people(data).listed()):
-        until = f" until {datetime.fromtimestamp(user['expires']):%Y-%m-%d %H:%M}" if user["expires"] else ""
-        console.print(
-            f"{user['name']}: {'administrator' if user['is_admin'] else 'user'}{until}, {user['state']}"
-        )
-    if not users:
+    from mammocast.service import users
+
+    for user in (accounts := users.list_users(data)):
+        until = f" until {user.expires:%Y-%m-%d %H:%M}" if user.expires else ""
+        console.print(f"{user.name}: {'administrator' if user.is_admin else 'user'}{until}, {user.state}")
+    if not accounts:
         console.print("There are no named users.")
 
 
 @users_app.command("revoke")
 def revoke_user(name: NameArgument, data: DataOption) -> None:
     """End a user's token and sessions at once."""
-    if not _people(data).revoke(name):
-        raise MammocastError(f"There is no user {name}. `mammocast users list` shows their names.")
-    _audit(data, "user revoked", name)
+    from mammocast.service import users
 
-
-def _people(data: Path) -> "People":
-    from mammocast.service.people import People
-
-    if not data.is_dir():
-        raise MammocastError(f"{data} is not a folder. Give --data the folder that `mammocast serve` uses.")
-    return People(data)
-
-
-def _audit(data: Path, event: str, name: str) -> None:
-    from getpass import getuser
-
-    from mammocast.service.audit import Audit, Caller
-
-    Audit(data).record(event, Caller("command line", getuser()), name=name)
+    users.revoke_user(name, data)

@@ -43,6 +43,9 @@ class People:
         self.database = Database(data / PEOPLE_FILE, _FORMAT_VERSION, lambda new, _: new.run_script(_SCHEMA))
         self._owner_hash = _hashed(owner_token) if owner_token else ""
 
+    def close(self) -> None:
+        self.database.close()
+
     def add(self, name: str, is_admin: bool = False, days: float | None = None) -> str:
         """Return the user's new token, which replaces any that she had. It cannot be shown again."""
         if not _NAME.fullmatch(name) or name.lower() == OWNER:
