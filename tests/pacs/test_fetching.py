@@ -1,6 +1,8 @@
 import threading
 from datetime import date
 
+import numpy as np
+import polars as pl
 import pydicom
 import pytest
 from pydicom import uid
@@ -11,9 +13,19 @@ from mammocast.pacs import dicomweb, dimse
 from mammocast.pacs.address import Pacs
 from mammocast.pacs.priors import fetch_priors
 from mammocast.scoring.cohort_run import exams_at_once
-from tests.support.dicom import FOUR_VIEWS, encoded, mammogram, save, write_exam
+from tests.support.dicom import (
+    FOUR_VIEWS,
+    breast,
+    encoded,
+    mammogram,
+    save,
+    save_all,
+    slice_datasets,
+    write_exam,
+)
 from tests.support.orthanc import AUTHORIZATION, Orthanc
 from tests.support.running import free_port, mammocast, rows
+from tests.support.service import with_priors
 from tests.support.simulated import card
 
 PROTOCOLS = ["C-GET", "C-MOVE", "WADO-RS"]
@@ -26,6 +38,8 @@ LIST = """patient_id,accession_number,study_uid,exam_date
 ,SHARED,,
 ,CHEST,,
 008,A1,,
+NA,,,2020-01-02
+,A*,,
 """
 
 
@@ -134,6 +148,8 @@ def test_listed_studies_score_as_their_files_do_through_an_outage(
         "accession A9": "not_found",
         "accession SHARED": "ambiguous_study",
         "patient 008, accession A1": "ambiguous_study",
+        "day 2020-01-02": "not_searchable",
+        "accession A*": "not_searchable",
         "patient 012, day 2020-01-02, accession CHEST, study 1.2.8": "no_mammograms",
     }
     assert not [*tmp_path.rglob("*.dcm")]
@@ -151,6 +167,59 @@ def test_a_run_that_a_long_outage_stopped_goes_on_where_it_was(
     retrievals.before, retrievals[:] = lambda *_: None, []
     predictions = predict(archive / "studies.csv", tmp_path, pacs=pacs, report=False, **DETECTION)
     assert (numbers(predictions), predictions.reused, retrievals) == (expected, 3, ["1.2.4", "1.2.5"])
+
+
+@pytest.fixture(scope="module")
+def untidy(orthanc, tmp_path_factory):
+    """Exams as a real archive holds them. Returns a list that names each, and what their files score."""
+    folder, listed = tmp_path_factory.mktemp("untidy"), []
+
+    def ids(number, patient, accession):
+        uids = {"StudyInstanceUID": f"1.4.{number}", "SeriesInstanceUID": f"1.4.{number}.1"}
+        return uids | {
+            "PatientID": patient,
+            "AccessionNumber": accession,
+            "SpecificCharacterSet": "ISO_IR 100",
+        }
+
+    for number, name in enumerate(("20 / 1+2&3", "O'Neil, 5%#", "MÜLLER-1")):
+        write_exam(folder / str(number), FOUR_VIEWS[:1], number, **ids(number, name, f"A {name}"))
+        listed += [{"accession_number": f"A {name}"}, {"patient_id": name, "exam_date": "2020-01-02"}]
+    write_exam(folder / "left", FOUR_VIEWS[:1], 3, **ids(3, "HALVES", "H1"))
+    write_exam(folder / "right", FOUR_VIEWS[2:3], 4, **ids(4, "HALVES", ""))
+    pictures = [np.roll(breast(), at, axis=0) for at in range(12)]
+    volume = mammogram(
+        np.stack(pictures), SOPClassUID=uid.BreastTomosynthesisImageStorage, **ids(5, "V", "V1")
+    )
+    save(encoded(volume, uid.JPEGLosslessSV1), folder / "volume.dcm")
+    as_ct = {"Modality": "CT", "SOPClassUID": uid.CTImageStorage, "BodyPartExamined": "BREAST"}
+    save_all(slice_datasets(pictures, **as_ct, **ids(6, "S", "S1")), folder / "slices")
+    write_exam(folder / "cr", FOUR_VIEWS[:1], Modality="CR", BodyPartExamined="SEIN", **ids(7, "C", "C1"))
+    listed += [{"accession_number": number} for number in ("H1", "V1", "S1", "C1")]
+    orthanc.store(folder.rglob("*.dcm"))
+    return pl.DataFrame(listed), numbers(predict(folder, **DETECTION))
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_odd_ids_split_exams_and_volumes_score_as_their_files_do(orthanc, untidy, protocol):
+    studies, of_files = untidy
+    predictions = predict(studies, pacs=access(orthanc, protocol), **DETECTION)
+    assert (numbers(predictions), len(of_files), [*predictions.skipped]) == (of_files, 7, [])
+
+
+def test_two_women_under_one_id_are_not_each_others_priors(orthanc, tmp_path):
+    for year, born in ((2018, "19500101"), (2020, "19800101")):
+        uids = {"StudyInstanceUID": f"1.5.{year}", "SeriesInstanceUID": f"1.5.{year}.1"}
+        tags = {"PatientID": "BOTH", "StudyDate": f"{year}0102", "PatientBirthDate": born}
+        orthanc.store(write_exam(tmp_path / str(year), FOUR_VIEWS[:1], **uids, **tags).iterdir())
+    arguments = {"pacs": orthanc.dicom_url, "tasks": "detection", "report": False}
+    arguments["detector"] = model = with_priors(DETECTION["detector"])
+    for uids in (["1.5.2018"], ["1.5.2018", "1.5.2020"]):
+        exams = predict(pl.DataFrame({"study_uid": uids}), tmp_path / "out", **arguments).exams
+    assert ([exam.identity.has_shared_patient_id for exam in exams], model.shown["1.5.2020"]) == (
+        [True] * 2,
+        [],
+    )
 
 
 def test_half_a_study_is_never_scored_and_is_tried_again(orthanc, archive, expected, monkeypatch, tmp_path):
@@ -179,6 +248,8 @@ def test_the_command_writes_reports_and_keeps_another_lists_results(orthanc, ris
     studies.write_text("accession_number\nA2\n")
     run = mammocast(*command, "--risk-model", risk_folder)
     assert (run.status, "2 studies that this list lacks" in run.output) == (2, True)
+    studies.write_text("study_uid\n1.2.1\n1.2.3\n")
+    assert mammocast(*command, "--risk-model", risk_folder, "--dicom").status == 0
 
 
 def test_only_a_patients_earlier_mammograms_are_her_priors(orthanc, tmp_path):

@@ -10,7 +10,7 @@ from mammocast import MammocastError
 from mammocast.service.inbox import study_id
 from mammocast.service.intake import Status
 from mammocast.service.settings import Limits
-from mammocast.service.worker import Worker, WorkerError
+from mammocast.service.worker import NoModelsError, Worker, WorkerError
 from mammocast.workflows.studies import ModelChoice
 from tests.support.running import free_port, wait_until
 from tests.support.service import Brightness, Listening, Served, Stepped, crash, fault, meet, pacs
@@ -103,6 +103,21 @@ def test_a_study_that_crashes_waits_behind_the_others_is_tried_alone_and_then_fa
     assert calls == [(True, False), (False, False), (True, True), (True, True)]
     studies = map(service.worklist.study, (bad, good))
     assert [(study["state"], study["images_held"]) for study in studies] == [("failed", 4), ("scored", 0)]
+
+
+def test_no_study_fails_because_the_models_cannot_be_loaded(service, new_study, monkeypatch):
+    def no_models(*_, **__):
+        raise NoModelsError("the models could not be loaded again")
+
+    uid, files = new_study()
+    service.receive(files)
+    with monkeypatch.context() as patch:
+        patch.setattr(service.worker, "run", no_models)
+        for _ in range(4):
+            with pytest.raises(NoModelsError):
+                service.score()
+    service.score()
+    assert service.worklist.study(uid)["state"] == "scored"
 
 
 def test_a_full_disk_refuses_and_loses_no_study(service, new_study, monkeypatch):

@@ -10,15 +10,23 @@ import pytest
 from mammocast.pacs.address import Pacs, Tls
 from mammocast.pacs.sending import DeliveryError, deliver
 from mammocast.phantom.cohort import write_cohort
+from mammocast.service.inbox import study_id
 from tests.support.orthanc import AUTHORIZATION, Orthanc
 from tests.support.outside import program
 from tests.support.running import free_port, mammocast, wait_until
-from tests.support.service import Listening, Served, Stepped, changed, pacs, with_priors
+from tests.support.service import Brightness, Listening, Served, Stepped, changed, pacs, with_priors
 
 
 @pytest.fixture
-def orthanc(tmp_path):
-    with Orthanc(tmp_path) as server:
+def orthanc(shared_orthanc):
+    for patient in shared_orthanc.client.get("/patients").json():
+        shared_orthanc.client.delete(f"/patients/{patient}")
+    return shared_orthanc
+
+
+@pytest.fixture(scope="module")
+def shared_orthanc(tmp_path_factory):
+    with Orthanc(tmp_path_factory.mktemp("orthanc")) as server:
         yield server
 
 
@@ -58,13 +66,16 @@ def test_an_exam_sent_from_orthanc_comes_back_into_the_same_study(orthanc, proto
         assert (served.data / "audit.jsonl").read_text().count('"delivered"') == 1
 
 
-def test_priors_are_fetched_from_the_pacs_and_not_kept(orthanc, new_study, risk_model, tmp_path):
-    model = with_priors(risk_model)
+@pytest.mark.parametrize("protocol", ["C-GET", "WADO-RS"])
+def test_priors_are_fetched_from_the_pacs_and_not_kept(orthanc, new_study, protocol, tmp_path, monkeypatch):
+    model = with_priors(Brightness())
     (_, earlier), (uid, files) = new_study(PatientID="H", StudyDate="20180102"), new_study(PatientID="H")
     orthanc.store([*earlier, *files])
-    archive = Pacs.parse(orthanc.web_url, AUTHORIZATION)
+    archive = Pacs.parse(orthanc.dicom_url if protocol == "C-GET" else orthanc.web_url, AUTHORIZATION)
     service = Stepped(tmp_path / "data", [model], priors_from=archive)
-    service.score(files)
+    monkeypatch.setattr("tempfile.tempdir", str(service.settings.incoming_folder))  # as `serve` sets it
+    with Listening(service):
+        service.score(files)
     assert (model.shown[uid], len(service.rows())) == ([date(2018, 1, 2)], 1)
     assert not [*service.settings.incoming_folder.iterdir()]
 
@@ -119,10 +130,25 @@ def test_tls_on_both_ports_and_to_the_pacs_and_only_listed_senders(risk_only, ne
         assert len(stored) == 2
 
         assert served.stow([changed(files[0], StudyInstanceUID="../x")]).status_code == 200
+        served.web.close()
         served.process.terminate()
         served.process.wait(60)
     assert not re.search("Traceback|Invalid value|Secret", served.log.read_text())
     assert not [path for path in (served.data, *served.data.rglob("*")) if path.stat().st_mode & 0o077]
+
+
+def test_objects_that_the_pacs_has_taken_are_not_sent_again_while_it_refuses_another(new_study, tmp_path):
+    port, (uid, files), refused = free_port(), new_study(), {pydicom.uid.MammographyCADSRStorage}
+    service = Stepped(tmp_path / "data", pacs=Pacs.parse(f"dicom://PACS@127.0.0.1:{port}"))
+    service.score(files)
+    with pacs(port, lambda one: 0xA900 * (one.SOPClassUID in refused)) as stored:
+        for state in ("waiting", "waiting", "sent"):
+            if state == "sent":
+                refused.clear()
+            service.database.run("UPDATE results SET due = 0")
+            assert (service.outbox.send_next(), service.worklist.study(uid)["delivery"]) == (True, state)
+    objects = service.results.files(service.results.current(study_id(uid)), "dicom_results")
+    assert len({one.SOPInstanceUID for one in stored}) == len(stored) == len(objects)
 
 
 def test_an_answer_that_confirms_nothing_is_no_delivery(served, new_study, tmp_path):
@@ -146,6 +172,7 @@ def test_an_answer_that_confirms_nothing_is_no_delivery(served, new_study, tmp_p
         (["--tls-cert", "nowhere.pem"], "TLS files"),
         (["--user-header", "X-User"], "--trusted-proxy"),
         (["--keep-report-days", "-1"], "--keep-report-days is -1"),
+        (["--baseline", "spring"], "such as 2026-01:2026-03"),
         (["--ae-title", "seventeen letters"], "1 to 16"),
     ],
 )

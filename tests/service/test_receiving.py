@@ -6,6 +6,7 @@ import socket
 import subprocess
 import tracemalloc
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -50,6 +51,23 @@ def test_c_store_stow_and_upload_give_the_risk_of_predict(served, new_study, ris
     row = next(row for row in table if row["exam_id"] == studies[0][0])
     assert (float(row["risk_5y"]), "risk: small" in row["models"]) == (pytest.approx(expected), True)
     assert not list(served.data.parent.rglob("b.dcm"))
+
+
+def test_c_store_moves_no_file_that_is_open_as_windows_would_refuse(served, new_study, monkeypatch):
+    def opened(path, *arguments, **options):
+        files.append(file := plainly_open(path, *arguments, **options))
+        return file
+
+    def moved(path, target):
+        was_open.append(any(file.name == str(path) and not file.closed for file in files))
+        return plainly_move(path, target)
+
+    files, was_open, plainly_open, plainly_move = [], [], Path.open, Path.replace
+    _, sent = new_study(views=[("L", "CC")])
+    monkeypatch.setattr(Path, "open", opened)
+    monkeypatch.setattr(Path, "replace", moved)
+    assert (served.storescu(sent).returncode, was_open) == (0, [False])
+    assert any(file.mode == "wb" and "incoming" in file.name for file in files)
 
 
 def test_stow_says_what_it_did_not_store(served, new_study, tmp_path):

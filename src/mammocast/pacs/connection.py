@@ -1,6 +1,8 @@
 """What the two ways of asking a PACS, DIMSE and DICOMweb, have in common."""
 
+import socket
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
@@ -41,7 +43,28 @@ class Series(NamedTuple):
     is_whole: bool
 
 
+class Line:
+    """The socket that a connection opened last. Cutting it ends a wait for the PACS in any thread."""
+
+    def __init__(self) -> None:
+        self._socket: socket.socket | None = None
+        self._is_cut = False
+
+    def use(self, opened: socket.socket) -> None:
+        self._socket = opened
+        if self._is_cut:
+            self.cut()
+
+    def cut(self) -> None:
+        self._is_cut = True
+        if self._socket:
+            with suppress(OSError):  # it has been closed already
+                self._socket.shutdown(socket.SHUT_RDWR)
+
+
 class Connection(Protocol):
+    line: Line
+
     def find(self, level: Level, **keys: str) -> list[Dataset]:
         """Query by the keys that have a value. An empty key asks for that attribute in the answers."""
 

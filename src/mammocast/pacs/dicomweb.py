@@ -1,9 +1,11 @@
 """Querying by QIDO-RS, and retrieving by WADO-RS."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from email.message import Message
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, urlencode
 
 import httpx
@@ -17,6 +19,7 @@ from mammocast.pacs.connection import (
     RETRIEVAL_TIMEOUT_SECONDS,
     TIMEOUT_SECONDS,
     Level,
+    Line,
     OutageError,
     PacsError,
     RequestError,
@@ -27,6 +30,8 @@ from mammocast.pacs.connection import (
 _PAGE = 500
 # The star asks for each image as it is stored, so that the PACS need not convert it.
 _AS_STORED = 'multipart/related; type="application/dicom"; transfer-syntax=*'
+# Orthanc 1.10 decodes no escape in a query, so whatever may stand unescaped does.
+_UNESCAPED = ",/:?*"
 _BUSY = (429, 502, 503, 504)
 
 
@@ -43,7 +48,7 @@ def web_client(pacs: Pacs) -> httpx.Client:
 
 class WebConnection:
     def __init__(self, pacs: Pacs) -> None:
-        self._client = web_client(pacs)
+        self._client, self.line = web_client(pacs), Line()
 
     def find(self, level: Level, **keys: str) -> list[Dataset]:
         path = "/studies"
@@ -52,11 +57,15 @@ class WebConnection:
         if level == "IMAGE":
             path += f"/{quote(keys.pop('SeriesInstanceUID'), '')}/instances"
         query = {key: value for key, value in keys.items() if value}
-        query |= {"includefield": ",".join(f"{Tag(key):08X}" for key in keys), "limit": str(_PAGE)}
+        options = {"includefield": ",".join(f"{Tag(key):08X}" for key in keys), "limit": str(_PAGE)}
+        patterns = {key: _as_pattern(value) for key, value in query.items()}
+        answers = self._all_pages(path, query | options)
+        return answers if answers or patterns == query else self._all_pages(path, patterns | options)
+
+    def _all_pages(self, path: str, query: Mapping[str, str]) -> list[Dataset]:
         answers: list[Dataset] = []
         while len(answers) <= MOST_ANSWERS:
-            # Orthanc does not decode an escaped comma.
-            text = urlencode(query | {"offset": str(len(answers))}, safe=",/:", quote_via=quote)
+            text = urlencode({**query, "offset": len(answers)}, safe=_UNESCAPED, quote_via=quote)
             with self._get(f"{path}?{text}", "application/dicom+json", TIMEOUT_SECONDS) as response:
                 answers += (page := _datasets(response))
             # PS3.18 8.3.4.4: a server with a smaller page of its own says so in a warning.
@@ -77,9 +86,15 @@ class WebConnection:
 
     @contextmanager
     def _get(self, path: str, accept: str, seconds: float) -> Iterator[httpx.Response]:
-        timeout = httpx.Timeout(TIMEOUT_SECONDS, read=seconds)
+        def note_socket(event: str, facts: dict[str, Any]) -> None:
+            if event in ("connection.connect_tcp.complete", "connection.start_tls.complete"):
+                self.line.use(facts["return_value"].get_extra_info("socket"))
+
+        timeout, tracing = httpx.Timeout(TIMEOUT_SECONDS, read=seconds), {"trace": note_socket}
         try:
-            with self._client.stream("GET", path, headers={"Accept": accept}, timeout=timeout) as response:
+            with self._client.stream(
+                "GET", path, headers={"Accept": accept}, timeout=timeout, extensions=tracing
+            ) as response:
                 status = response.status_code
                 if status in _BUSY:
                     raise OutageError(f"the PACS answered {status}")
@@ -90,6 +105,15 @@ class WebConnection:
                 yield response
         except httpx.HTTPError as error:
             raise OutageError(f"the PACS could not be reached ({error})") from None
+
+
+def _as_pattern(value: str) -> str:
+    """The value with wildcards for the characters that would be escaped, or be read as a list's commas.
+
+    A server that does not decode escapes finds an id with a space only so. Callers check the answers' ids.
+    """
+    pattern = re.sub(r"[^\w./:*-]", "?", re.sub(r"[^ -~]+", "*", value))
+    return pattern if pattern.strip("?*") else value
 
 
 def _datasets(response: httpx.Response) -> list[Dataset]:

@@ -1,26 +1,26 @@
 """Querying by C-FIND, and retrieving by C-GET or C-MOVE, with the Study Root model."""
 
 import shutil
-import socket
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, cast
 
 from pydicom import Dataset, uid
-from pynetdicom import AE, _config, build_context, build_role, evt
+from pynetdicom import AE, build_context, build_role, evt
 from pynetdicom.association import Association
 from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.presentation import PresentationContext
 
 from mammocast.errors import option
-from mammocast.exams.dicom.pixels import DECODABLE_SYNTAXES
 from mammocast.exams.dicom.tags import new_item
 from mammocast.pacs.address import Pacs
+from mammocast.pacs.associations import SYNTAXES, associate, stall_handlers
 from mammocast.pacs.connection import (
     MOST_ANSWERS,
     RETRIEVAL_TIMEOUT_SECONDS,
     TIMEOUT_SECONDS,
     Level,
+    Line,
     OutageError,
     PacsError,
     RequestError,
@@ -43,35 +43,13 @@ _USUAL_CLASSES = (
     uid.DigitalXRayImageStorageForPresentation,
     uid.CTImageStorage,
 )
-_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K)
-# A PACS that converts takes the first syntax that it can write, which must not lose detail.
-_SYNTAXES = sorted(DECODABLE_SYNTAXES, key=lambda syntax: syntax in _LOSSY)
-
-
-def associate(pacs: Pacs, contexts: Sequence[PresentationContext], **options: Any) -> Association:
-    """Open an association, or raise `PacsError` with the reason."""
-    caller = AE(pacs.our_ae_title)
-    caller.connection_timeout = caller.acse_timeout = caller.dimse_timeout = TIMEOUT_SECONDS
-    caller.maximum_pdu_size = 0  # no limit, since small pieces make images slow
-    tls = (pacs.tls.for_calling(), pacs.host) if pacs.scheme == "dicoms" else None
-    try:
-        association = caller.associate(
-            pacs.host, pacs.port, [*contexts], pacs.ae_title, tls_args=tls, **options
-        )
-    except OSError as error:
-        raise OutageError(f"the PACS could not be reached ({error})") from None
-    if association.is_rejected:
-        raise OutageError(f"the PACS rejected us; it must know the AE title {pacs.our_ae_title}")
-    if not (association.is_established or association.rejected_contexts):
-        raise OutageError("the PACS could not be reached")
-    return association
 
 
 class DimseConnection:
     """It holds one association at a time. With `move_port` it retrieves by C-MOVE, and otherwise by C-GET."""
 
     def __init__(self, pacs: Pacs, move_port: int | None) -> None:
-        self._pacs, self._move_port = pacs, move_port
+        self._pacs, self._move_port, self.line = pacs, move_port, Line()
         self._querying: Association | None = None
 
     def find(self, level: Level, **keys: str) -> list[Dataset]:
@@ -99,12 +77,9 @@ class DimseConnection:
         request = new_item(QueryRetrieveLevel="SERIES", **keys)
         if not series.is_whole:
             request = new_item(QueryRetrieveLevel="IMAGE", SOPInstanceUID=[*series.instances], **keys)
-        classes = set(series.instances.values())
-        receiver = _Receiver(series, folder)
-        if self._move_port is None:
-            self._get(request, _USUAL_CLASSES if "" in classes else sorted(classes), receiver)
-        else:
-            self._move(request, _USUAL_CLASSES if "" in classes else sorted(classes), receiver)
+        classes, receiver = set(series.instances.values()), _Receiver(series, folder)
+        fetch = self._get if self._move_port is None else self._move
+        fetch(request, _USUAL_CLASSES if "" in classes else sorted(classes), receiver)
         if receiver.fault:
             raise receiver.fault
 
@@ -115,12 +90,12 @@ class DimseConnection:
 
     def _get(self, request: Dataset, classes: Sequence[str], receiver: "_Receiver") -> None:
         # With a context for each syntax, the PACS can send every image as it has stored it.
-        storage = [build_context(sop_class, syntax) for syntax in _SYNTAXES for sop_class in classes]
+        storage = [build_context(sop_class, syntax) for syntax in SYNTAXES for sop_class in classes]
         association = self._associate(
             [build_context(GET), *storage][:_MOST_CONTEXTS],
             f"C-GET. Give {option('move_port')} to fetch by C-MOVE.",
+            (evt.EVT_C_STORE, receiver.store),
             ext_neg=[build_role(sop_class, scp_role=True) for sop_class in classes],
-            evt_handlers=[(evt.EVT_C_STORE, receiver.store)],
         )
         _await_retrieval(association, lambda: association.send_c_get(request, GET), receiver)
 
@@ -129,13 +104,13 @@ class DimseConnection:
         listener, title = AE(self._pacs.our_ae_title), self._pacs.our_ae_title
         listener.maximum_pdu_size = 0
         for sop_class in classes:
-            listener.add_supported_context(sop_class, _SYNTAXES)
+            listener.add_supported_context(sop_class, SYNTAXES)
         # Listen only at the address from which the PACS was reached.
-        connection: socket.socket = association.dul.socket.socket  # type: ignore[assignment, union-attr]
-        address = connection.getsockname()[0], self._move_port or 0
+        address = association.requestor.address, self._move_port or 0
+        handlers = [*stall_handlers(TIMEOUT_SECONDS), (evt.EVT_C_STORE, receiver.store)]
         tls = self._pacs.tls.for_listening() if self._pacs.scheme == "dicoms" else None
         try:
-            listener.start_server(address, False, tls, [(evt.EVT_C_STORE, receiver.store)])
+            listener.start_server(address, False, tls, handlers)
         except OSError as error:
             association.release()
             raise PacsError(f"{option('move_port')} {self._move_port} cannot be opened ({error}).") from None
@@ -144,9 +119,12 @@ class DimseConnection:
         finally:
             listener.shutdown()
 
-    def _associate(self, contexts: list[PresentationContext], service: str, **options: Any) -> Association:
+    def _associate(
+        self, contexts: list[PresentationContext], service: str, *handlers: Any, **options: Any
+    ) -> Association:
         """The first context is the service's, without which the association is of no use."""
-        association = associate(self._pacs, contexts, **options)
+        opening = evt.EVT_CONN_OPEN, lambda event: self.line.use(event.assoc.dul.socket.socket)
+        association = associate(self._pacs, contexts, [opening, *handlers], **options)
         if all(one.abstract_syntax != contexts[0].abstract_syntax for one in association.accepted_contexts):
             association.abort()
             raise PacsError(f"The PACS does not offer {service}")
@@ -161,14 +139,18 @@ class _Receiver:
         self.fault: OSError | None = None
 
     def store(self, event: evt.Event) -> int:
-        instance = str(cast(C_STORE, event.request).AffectedSOPInstanceUID)
-        if instance not in self._series.instances:
-            return _SUCCESS
-        path = instance_path(self._folder, self._series, instance)
+        request = cast(C_STORE, event.request)
+        instance = str(request.AffectedSOPInstanceUID)
+        path, is_wanted = (
+            instance_path(self._folder, self._series, instance),
+            instance in self._series.instances,
+        )
         try:
-            if _config.STORE_RECV_CHUNKED_DATASET:  # the service's listener sets this for its whole process
-                shutil.copyfile(event.dataset_path, path)
-            else:
+            # In the service's process objects arrive in temporary files, which pynetdicom leaves behind.
+            if file := request._dataset_file:
+                file.close()
+                shutil.move(file.name, path) if is_wanted else Path(file.name).unlink()
+            elif is_wanted:
                 path.write_bytes(event.encoded_dataset())
         except OSError as error:
             self.fault = error

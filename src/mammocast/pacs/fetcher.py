@@ -64,7 +64,10 @@ class Fetcher:
             return self._patiently(lambda: fetch_mammograms(self._connection, study.uid, folder))
 
     def close(self) -> None:
+        """A request that is under way in another thread is broken off, since it might wait for minutes."""
         self._is_closed.set()
+        if self._turn.locked():
+            self._connection.line.cut()
         with self._turn:
             self._connection.close()
 

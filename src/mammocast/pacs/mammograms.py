@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from pydicom import Dataset, uid
+from pydicom import Dataset, FileMetaDataset, uid
 
+from mammocast.exams.dicom.kind import claims_mammography, may_be_mammogram
 from mammocast.exams.dicom.tags import number, text
 from mammocast.exams.source import Source
 from mammocast.pacs.connection import Connection, RequestError, Series, instance_path
 
-# Computed radiography and scanned film are stored under these.
-_GENERAL_MODALITIES = ("CR", "DX", "RG", "OT", "")
 # They are most of a tomosynthesis study's bytes, and are never scored.
 _RAW_CLASSES = (
     uid.DigitalMammographyXRayImageStorageForProcessing,
@@ -36,7 +35,7 @@ def _wanted_series(connection: Connection, study_uid: str) -> Iterator[Series]:
     asked = dict.fromkeys(
         ("SeriesInstanceUID", "Modality", "BodyPartExamined", "NumberOfSeriesRelatedInstances"), ""
     )
-    for answer in filter(_may_be_mammography, connection.find("SERIES", StudyInstanceUID=study_uid, **asked)):
+    for answer in _mammography_among(connection.find("SERIES", StudyInstanceUID=study_uid, **asked)):
         series_uid = text(answer, "SeriesInstanceUID")
         listed = connection.find(
             "IMAGE",
@@ -52,11 +51,16 @@ def _wanted_series(connection: Connection, study_uid: str) -> Iterator[Series]:
             yield Series(study_uid, series_uid, wanted, is_whole=len(wanted) == len(classes))
 
 
-def _may_be_mammography(series: Dataset) -> bool:
-    modality, part = text(series, "Modality").upper(), text(series, "BodyPartExamined").upper()
-    return modality == "MG" or (
-        modality in _GENERAL_MODALITIES and (not part or "BREAST" in part or "MAMM" in part)
-    )
+def _mammography_among(answers: list[Dataset]) -> Iterator[Dataset]:
+    """The series whose files `predict` might score, as far as modality and body part tell."""
+    for series in answers:
+        series.file_meta = FileMetaDataset()
+    has_mammograms = any(map(claims_mammography, answers))
+    for series in answers:
+        # Tomosynthesis slices may be stored as CT. A true CT study is too large to fetch on suspicion.
+        is_doubtful = text(series, "Modality").upper() == "CT" and not text(series, "BodyPartExamined")
+        if claims_mammography(series) or (may_be_mammogram(series) and (has_mammograms or not is_doubtful)):
+            yield series
 
 
 def _may_be_scored(sop_class: uid.UID) -> bool:

@@ -4,6 +4,7 @@ from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 
+from mammocast.exams.evidence import is_placeholder
 from mammocast.exams.exam import Identity
 from mammocast.exams.source import Source
 from mammocast.pacs.address import Pacs
@@ -18,7 +19,7 @@ _MOST_VISITS = 12
 
 def fetch_priors(pacs: Pacs, exam: Identity, folder: Path, move_port: int | None = None) -> list[Source]:
     """Write the earlier mammograms into `folder`. Raises `PacsError` or `RequestError` unless all arrive."""
-    if not (exam.patient_id and is_searchable(exam.patient_id) and (today := exam.exam_date)):
+    if is_placeholder(exam.patient_id) or not (is_searchable(exam.patient_id) and (today := exam.exam_date)):
         return []
     with closing(Fetcher(pacs, move_port)) as fetcher:
         dated = [

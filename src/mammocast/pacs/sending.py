@@ -6,18 +6,23 @@ from pathlib import Path
 
 import httpx
 import pydicom
+from pydicom.filereader import read_file_meta_info
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 from pynetdicom import build_context
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
 from mammocast.pacs.address import Pacs
+from mammocast.pacs.associations import associate
 from mammocast.pacs.connection import OutageError
 from mammocast.pacs.dicomweb import web_client
-from mammocast.pacs.dimse import associate
 
 
 class DeliveryError(Exception):
-    """The PACS has not confirmed every object."""
+    """The PACS has not confirmed every object. `stored` are the files that it has confirmed."""
+
+    def __init__(self, reason: str, stored: Sequence[Path] = ()) -> None:
+        super().__init__(reason)
+        self.stored = stored
 
 
 def deliver(files: Sequence[Path], pacs: Pacs) -> None:
@@ -38,20 +43,23 @@ def _by_c_store(files: Sequence[Path], pacs: Pacs) -> None:
     )
     classes = {one.SOPClassUID for one in objects}
     association = associate(pacs, [build_context(sop_class, [*syntaxes]) for sop_class in classes])
-    refusals = []
+    refusals, stored = [], []
     try:
         accepted = {context.abstract_syntax for context in association.accepted_contexts}
-        for one in objects:  # those that it takes are sent, whatever becomes of the others
+        # Those that it takes are sent, whatever becomes of the others.
+        for path, one in zip(files, objects, strict=True):
             if one.SOPClassUID not in accepted:
                 refusals.append(f"it does not take {one.SOPClassUID.name}")
             elif (status := association.send_c_store(one).get("Status")) is None:
                 raise DeliveryError("the PACS did not answer")
             elif code_to_category(status) not in (STATUS_SUCCESS, STATUS_WARNING):
                 refusals.append(f"status {status:04X} for {one.SOPClassUID.name}")
+            else:
+                stored.append(path)
     finally:
         association.release()
     if refusals:
-        raise DeliveryError(f"the PACS refused: {'; '.join(dict.fromkeys(refusals))}")
+        raise DeliveryError(f"the PACS refused: {'; '.join(dict.fromkeys(refusals))}", stored)
 
 
 def _by_stow(files: Sequence[Path], pacs: Pacs) -> None:
@@ -66,10 +74,11 @@ def _by_stow(files: Sequence[Path], pacs: Pacs) -> None:
         response = client.post("/studies", content=body, headers=headers)
     try:
         answer = response.json()
-        stored = (answer[0] if isinstance(answer, list) else answer)["00081199"]["Value"]
+        items = (answer[0] if isinstance(answer, list) else answer)["00081199"]["Value"]
+        confirmed = {item["00081155"]["Value"][0] for item in items}
     except (ValueError, LookupError, TypeError):  # a proxy's sign-in page has the status 200 too
-        stored = []
+        confirmed = set()
+    stored = [path for path in files if read_file_meta_info(path).MediaStorageSOPInstanceUID in confirmed]
     if response.status_code not in (200, 202) or len(stored) < len(files):
-        raise DeliveryError(
-            f"the PACS answered {response.status_code}, and confirmed {len(stored)} of {len(files)} objects"
-        )
+        counts = f"{len(stored)} of {len(files)} objects"
+        raise DeliveryError(f"the PACS answered {response.status_code}, and confirmed {counts}", stored)

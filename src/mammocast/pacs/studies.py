@@ -8,6 +8,8 @@ from typing import NamedTuple
 from pydicom import Dataset
 
 from mammocast.exams.dicom.tags import day_of, text
+from mammocast.exams.evidence import is_placeholder, real_day
+from mammocast.files import short_hash
 from mammocast.notes import Note
 from mammocast.pacs.codes import FetchCode
 from mammocast.pacs.connection import Connection
@@ -20,23 +22,34 @@ from mammocast.tables.table import read_table
 
 _UID = re.compile(r"\d+(\.\d+){2,}")
 _UID_COLUMNS = ("study_uid", "study_instance_uid", "exam_id")
+# With more studies than this on one day, a patient id is a placeholder that many women share.
+MOST_STUDIES_A_DAY = 8
 
 
 class Study(NamedTuple):
-    """A study's identifiers. In a row of the user's list, some are empty."""
+    """A study's identifiers. In a row of the user's list, some are empty, and so is `birth_check`."""
 
     patient_id: str
     day: date | None
     accession_number: str
     uid: str
+    birth_check: str = ""
 
     def __str__(self) -> str:
         names = "patient", "day", "accession", "study"
-        return ", ".join(f"{name} {value}" for name, value in zip(names, self, strict=True) if value)
+        return ", ".join(f"{name} {value}" for name, value in zip(names, self[:4], strict=True) if value)
+
+
+def birth_check(patient_id: str, birth_date: date | None) -> str:
+    """A checksum that tells two women under one patient id apart, in 255 of 256 cases.
+
+    It can be stored where a birth date must not be, since it is too short to give one away.
+    """
+    return short_hash(patient_id, birth_date)[:2] if real_day(birth_date) else ""
 
 
 def read_study_list(source: TableSource, dialect: Dialect) -> list[Study]:
-    """Each row names an exam by its study UID, by its accession number, or by its patient and day."""
+    """Each row should name an exam by its study UID, by its accession number, or by its patient and day."""
     table = read_table(
         source, (), (*IDENTITY_COLUMNS, *_UID_COLUMNS), dialect.columns, keep_others=False, name="studies"
     )
@@ -46,17 +59,17 @@ def read_study_list(source: TableSource, dialect: Dialect) -> list[Study]:
         next(filter(_UID.fullmatch, cells), "") for cells in zip(*map(table.text, _UID_COLUMNS), strict=True)
     ]
     rows = [*map(Study, patients, dates(table, "exam_date", dialect.date_order), accessions, uids)]
-    for index, row in enumerate(rows):
-        if not (row.uid or row.accession_number or (row.patient_id and row.day)):
-            raise table.error(
-                index,
-                "it names no study. Give an accession_number, a study_uid, or a patient_id and exam_date.",
-            )
-        if not is_searchable(row.patient_id + row.accession_number):
-            raise table.error(
-                index, "an id holds *, ? or \\, which a PACS takes for a pattern. Give the whole id."
-            )
-    return [*dict.fromkeys(rows)]
+    if rows and all(map(_why_not_searchable, rows)):
+        raise table.error(0, f"{_why_not_searchable(rows[0])}.")
+    return [*dict.fromkeys(row for row in rows if any(row))]
+
+
+def _why_not_searchable(row: Study) -> str:
+    if not (key := row.uid or row.accession_number or (row.patient_id if row.day else "")):
+        return "it names no study; give an accession_number, a study_uid, or a patient_id and exam_date"
+    if not is_searchable(key):
+        return "its id holds *, ? or \\, which a PACS takes for a pattern; give the study_uid"
+    return ""
 
 
 def is_searchable(identifier: str) -> bool:
@@ -66,6 +79,8 @@ def is_searchable(identifier: str) -> bool:
 
 def look_up(connection: Connection, row: Study) -> list[Study] | Note:
     """The studies of the exam that a row names, or the reason why there are none."""
+    if fault := _why_not_searchable(row):
+        return Note(FetchCode.NOT_SEARCHABLE, fault)
     if row.uid:
         found = matching(connection, Study("", None, "", row.uid))
     elif row.accession_number:
@@ -85,10 +100,25 @@ def look_up(connection: Connection, row: Study) -> list[Study] | Note:
         return Note(
             FetchCode.AMBIGUOUS_STUDY, "it fits several exams in the PACS; add the patient id and day"
         )
-    if row.uid and all(found[0]):
-        # One exam may lie under several UIDs, and half of it must not be scored as the whole.
-        found += matching(connection, found[0]._replace(uid=""))
+    if row.uid or row.accession_number:
+        found += _rest_of_the_exam(connection, found[0])
     return sorted(set(found))
+
+
+def _rest_of_the_exam(connection: Connection, study: Study) -> list[Study]:
+    """One exam may lie under several UIDs, and half of it must not be scored as the whole.
+
+    These are the patient's studies of that day, unless they have another accession number.
+    """
+    if not (study.patient_id and study.day and is_searchable(study.patient_id)):
+        return []
+    same_day, number = Study(study.patient_id, study.day, "", ""), study.accession_number
+    if not is_placeholder(study.patient_id):
+        found = matching(connection, same_day)
+        if len(found) <= MOST_STUDIES_A_DAY:
+            return [other for other in found if not number or other.accession_number in ("", number)]
+    can_ask = number and is_searchable(number)
+    return matching(connection, same_day._replace(accession_number=number)) if can_ask else []
 
 
 def matching(connection: Connection, wanted: Study) -> list[Study]:
@@ -99,6 +129,7 @@ def matching(connection: Connection, wanted: Study) -> list[Study]:
         StudyDate=f"{wanted.day:%Y%m%d}" if wanted.day else "",
         AccessionNumber=wanted.accession_number,
         StudyInstanceUID=wanted.uid,
+        PatientBirthDate="",
     )
     return [study for study in _studies(answers) if study.uid and _agrees(study, wanted)]
 
@@ -108,7 +139,8 @@ def _studies(answers: list[Dataset]) -> Iterator[Study]:
         patient, accession, uid = (
             text(answer, tag) for tag in ("PatientID", "AccessionNumber", "StudyInstanceUID")
         )
-        yield Study(patient, day_of(answer, "StudyDate"), accession, uid)
+        born = day_of(answer, "PatientBirthDate")
+        yield Study(patient, day_of(answer, "StudyDate"), accession, uid, birth_check(patient, born))
 
 
 def _agrees(study: Study, wanted: Study) -> bool:

@@ -2,8 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,7 +22,14 @@ from mammocast.pacs.studies import Study, read_study_list
 from mammocast.progress import Progress
 from mammocast.scoring.cohort_run import all_skipped, on_this_machine
 from mammocast.scoring.jobs import Item
-from mammocast.scoring.pacs_visits import Visit, find_studies, has_found_studies, plan_visits, skipped_study
+from mammocast.scoring.pacs_visits import (
+    Visit,
+    find_studies,
+    has_found_studies,
+    plan_visits,
+    shared_patient_ids,
+    skipped_study,
+)
 from mammocast.scoring.predictions import Predictions
 from mammocast.scoring.risk_factors import FactorLookup, known_risk_factors
 from mammocast.scoring.scorer import Scored
@@ -80,11 +87,11 @@ class PacsCohort:
             raise MammocastError(f"{folder.path} holds another cohort's results. Choose another folder.")
         try:
             studies, unfound = find_studies(self._rows, self._fetcher, ledger, progress)
-            factors_for, warnings = known_risk_factors(
-                map(_identity, studies), self._risk_factors, self._dialect
-            )
-            run = _Run(self._fetcher, store, factors_for)
-            jobs = {run.key(visits): visits for visits in plan_visits(studies, scorer.uses_priors)}
+            shared = shared_patient_ids(studies)
+            identities = (_identity(study, shared) for study in studies)
+            factors_for, warnings = known_risk_factors(identities, self._risk_factors, self._dialect)
+            run = _Run(self._fetcher, store, factors_for, shared)
+            jobs = {run.key(visits): visits for visits in plan_visits(studies, scorer.uses_priors, shared)}
             scored_now = run.score_what_is_due(jobs, progress)
         except OutageError as error:
             raise PacsError(
@@ -110,10 +117,11 @@ class _Run:
     fetcher: Fetcher
     store: ResultStore
     factors_for: FactorLookup
+    shared_ids: Container[str]
 
     def key(self, visits: tuple[Visit, ...]) -> str:
-        identities = (_identity(study) for visit in visits for study in visit)
-        return short_hash(self.store.scorer.settings_hash, visits, [*map(self.factors_for, identities)])
+        identities = [_identity(study, self.shared_ids) for visit in visits for study in visit]
+        return short_hash(self.store.scorer.settings_hash, identities, [*map(self.factors_for, identities)])
 
     def _is_finished(self, key: str) -> bool:
         if not (done := self.store.ledger.recall(_DONE, key)):
@@ -164,7 +172,11 @@ class _Run:
                 archive = self._fetched(visit, Path(folder))
                 for exam in archive.exams:
                     key, who = short_hash(job.key, len(outcome.exams)), exam.identity
-                    item = Item(key, exam, self.factors_for(who), job.editions.get(who.exam_id))
+                    if visit[0].patient_id in self.shared_ids:
+                        who = replace(who, has_shared_patient_id=True)
+                    item = Item(
+                        key, replace(exam, identity=who), self.factors_for(who), job.editions.get(who.exam_id)
+                    )
                     outcome.exams.append(scorer.score_item(item, histories))
             of_exams = {file for exam in archive.exams for file in exam.skipped}
             outcome.strays.extend(file for file in archive.skipped if file not in of_exams)
@@ -186,5 +198,6 @@ def _order(exam: Identity) -> tuple[str, str]:
     return exam.patient_id, exam.exam_id
 
 
-def _identity(study: Study) -> Identity:
-    return Identity(study.patient_id, study.uid, study.accession_number, study.day)
+def _identity(study: Study, shared_ids: Container[str] = ()) -> Identity:
+    ids = study.patient_id, study.uid, study.accession_number, study.day
+    return Identity(*ids, study_uids=(study.uid,), has_shared_patient_id=study.patient_id in shared_ids)

@@ -51,11 +51,11 @@ def assess(scorer: Scorer, question: Question) -> list[Verdict]:
 
 
 def _described(image: StoredImage) -> Image | Skipped:
-    """An expired image still says whose study this is."""
+    """An expired image still says whose study this is, and why it could not be scored if it could not."""
     file = describe(image.source) if image.is_held else None
     if file and file.identity:
         return file
-    reason = file.reason if isinstance(file, Skipped) else _EXPIRED
+    reason = file.reason if isinstance(file, Skipped) else image.reason or _EXPIRED
     return Skipped(image.source, reason, image.identity, image.laterality, image.view)
 
 
@@ -94,6 +94,8 @@ def _verdict(
     results = (result for result in question.results if result.study in studies)
     earlier = max(results, key=lambda result: result.number, default=None)
     exam = replace(exam, skipped=tuple(file for file in exam.skipped if file.reason.code != _EXPIRED.code))
+    if exam.identity.patient_id in question.shared_ids:
+        exam = replace(exam, identity=replace(exam.identity, has_shared_patient_id=True))
     expired, carried = ExpiredImages(images, exam, earlier), None
     if expired.leave_result_unchanged():
         assert earlier

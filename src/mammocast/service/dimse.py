@@ -9,22 +9,20 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
-from pydicom import Dataset, uid
+from pydicom import Dataset
 from pynetdicom import AE, AllStoragePresentationContexts, _config, dimse_messages, evt
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import AssociationServer
 
-from mammocast.exams.dicom.pixels import DECODABLE_SYNTAXES
+from mammocast.pacs.associations import SYNTAXES, stall_handlers
 from mammocast.service.audit import Caller
 from mammocast.service.core import Service
 from mammocast.service.intake import Receipt, Status, Uids, take_in
 
 MAX_ASSOCIATIONS = 32
 _PDU_BYTES = 2**20
-_HANDSHAKE_SECONDS = 5
 # Rejected for good, by the service user: the calling title is not recognised (PS3.8 9.3.4).
 _UNKNOWN_CALLER = 0x01, 0x01, 0x03
-_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K)
 
 
 def listen(service: Service) -> AssociationServer:
@@ -34,20 +32,17 @@ def listen(service: Service) -> AssociationServer:
     dimse_messages.NamedTemporaryFile = _new_file  # type: ignore[attr-defined,assignment]
 
     receiver = _Receiver(service)
-    # Of the syntaxes that a sender offers we take our first, so that it never compresses lossily for us.
-    syntaxes = sorted(DECODABLE_SYNTAXES, key=lambda syntax: syntax in _LOSSY)
     for context in AllStoragePresentationContexts:
-        receiver.add_supported_context(str(context.abstract_syntax), [*syntaxes])
+        receiver.add_supported_context(str(context.abstract_syntax), [*SYNTAXES])
     receiver.add_supported_context(Verification)
     server = receiver.start_server(
         (settings.host, settings.dicom_port),
         block=False,
-        ssl_context=_ImpatientTls(settings.tls.for_listening()) if settings.dicom_tls else None,  # type: ignore[arg-type]
+        ssl_context=_LateHandshake(settings.tls.for_listening()) if settings.dicom_tls else None,  # type: ignore[arg-type]
         evt_handlers=[
-            (evt.EVT_CONN_OPEN, receiver.limit_stalls),
+            *stall_handlers(settings.limits.stall_seconds),
             (evt.EVT_REQUESTED, receiver.admit),
             (evt.EVT_C_STORE, receiver.store),
-            (evt.EVT_CONN_CLOSE, receiver.discard_partial_object),
         ],
     )
     assert server
@@ -65,10 +60,6 @@ class _Receiver(AE):
 
     def fault(self) -> str:
         return "every DICOM association is in use" * (len(self.active_associations) >= MAX_ASSOCIATIONS)
-
-    def limit_stalls(self, event: evt.Event) -> None:
-        """pynetdicom's own timeouts do not cover a sender that falls silent within a PDU."""
-        event.assoc.dul.socket.socket.settimeout(self.service.settings.limits.stall_seconds)  # type: ignore[union-attr]
 
     def admit(self, event: evt.Event) -> None:
         title, address = event.assoc.requestor.primitive.calling_ae_title, event.assoc.requestor.address  # type: ignore[union-attr]
@@ -98,11 +89,6 @@ class _Receiver(AE):
         if receipt.status:
             answer.ErrorComment = receipt.remark.encode("ascii", "replace").decode().replace("\\", "/")[:64]
         return answer
-
-    def discard_partial_object(self, event: evt.Event) -> None:
-        if file := getattr(event.assoc.dimse.message, "_data_set_file", None):
-            file.close()
-            Path(file.name).unlink(missing_ok=True)
 
 
 class _ArrivingFile:
@@ -144,12 +130,14 @@ def _new_file(**options: Any) -> Any:
     return NamedTemporaryFile(**options)
 
 
-class _ImpatientTls:
-    """pynetdicom shakes hands in the thread that accepts, so a silent caller would keep all others out."""
+class _LateHandshake:
+    """pynetdicom shakes hands in the thread that accepts, so a silent caller would keep all others out.
+
+    With this in place of its TLS context, the handshake happens at the association's own first read.
+    """
 
     def __init__(self, context: ssl.SSLContext) -> None:
         self._context = context
 
     def wrap_socket(self, caller: socket.socket, server_side: bool) -> ssl.SSLSocket:
-        caller.settimeout(_HANDSHAKE_SECONDS)
-        return self._context.wrap_socket(caller, server_side)
+        return self._context.wrap_socket(caller, server_side, do_handshake_on_connect=False)

@@ -41,9 +41,13 @@ class Erasure:
             query = "SELECT number, study, folder FROM results WHERE patient_id = ?"
             results = database.rows(query, patient_id)
             named = database.column("SELECT id FROM studies WHERE patient_id = ?", patient_id)
-            others = "SELECT 1 FROM images WHERE study = ? AND patient_id != ? LIMIT 1"
+            others = "SELECT 1 FROM images WHERE study = ? AND patient_id NOT IN (?, '') LIMIT 1"
             involved = {*named, *(row["study"] for row in (*images, *results))}
             studies = {study for study in involved if not database.value(others, study, patient_id)}
+            # Files of her own studies that lack a patient id are hers too.
+            images += [
+                row for study in studies for row in self.inbox.images_of(study) if not row["patient_id"]
+            ]
             ark_scores = self._ark_scores("PatientID", patient_id)
             return self._erase(studies, images, results, ark_scores, patient_id)
 

@@ -58,16 +58,16 @@ def _without_one_breast(notes: Sequence[Note]) -> tuple[Note, ...]:
 
 
 class ExpiredImages:
-    """`needed` are the exam's expired images for which no new image of the same view has arrived."""
+    """`needed` are the exam's expired images that could be scored, and have not come again.
+
+    A new exposure of the same view does not stand in for one, since the old one may show the cancer.
+    """
 
     def __init__(self, images: Sequence[StoredImage], held: Exam, earlier: StoredResult | None) -> None:
-        views = {(image.laterality, image.view, image.kind) for image in held.images}
+        at_hand = {image.pixels for image in images if image.is_held and not image.reason} - {None}
         self._expired = [image for image in images if not image.is_held]
-        self.needed = [
-            image
-            for image in self._expired
-            if image.kind and (image.laterality, image.view, image.kind) not in views
-        ]
+        self.needed = [image for image in self._expired if not image.reason and image.pixels not in at_hand]
+        self._is_one_woman = len({image.birth_check for image in images} - {""}) < 2
         self._repeats = [image for image in images if image.is_held and image.is_repeat]
         self._sides = {image.laterality for image in self.needed}
         self._held, self._earlier = held, earlier
@@ -85,7 +85,9 @@ class ExpiredImages:
         """The scores of a breast whose images have all expired, if these same detectors made them."""
         side = next(iter(self._sides))
         is_whole = len(self._sides) == 1 and all(image.laterality != side for image in self._held.images)
-        if not (side and is_whole and self._earlier and self._earlier_result_holds_for({side})):
+        if not (side and is_whole and self._is_one_woman):
+            return None
+        if not (self._earlier and self._earlier_result_holds_for({side})):
             return None
         (exam_row,), models = self._earlier.tables[EXAM_SCORES], [card.model_id for card in cards]
         detectors = [str(model) for model in models if model.task == "detection"]
@@ -112,7 +114,8 @@ class ExpiredImages:
 
     def explanation(self) -> str:
         labels = ", ".join(sorted({f"{image.laterality} {image.view}" for image in self.needed}))
-        return f"it changed after its images of {labels} had been deleted; send the whole study again"
+        remedy = "send the whole study again, or remove any of them that the PACS no longer has"
+        return f"it changed after its images of {labels} had been deleted; {remedy}"
 
     def _scored_images(self, sides: Collection[Laterality]) -> list[dict[str, Any]]:
         rows = self._earlier.tables[IMAGE_SCORES] if self._earlier else []

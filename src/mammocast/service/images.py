@@ -10,8 +10,10 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from mammocast.exams.dicom.pixels import decode_dicom
+from mammocast.exams.dicom.tags import read_header, transfer_syntax
 from mammocast.exams.exam import Identity, Image, Skipped
 from mammocast.files import short_hash
+from mammocast.pacs.studies import birth_check
 
 _IDENTITY = TypeAdapter(Identity)
 
@@ -22,17 +24,27 @@ def image_facts(file: Image | Skipped, instance_number: str = "") -> dict[str, A
     facts = {
         "patient_id": file.identity.patient_id,
         "identity": _IDENTITY.dump_json(file.identity, exclude_defaults=True).decode(),
+        "birth_check": birth_check(file.identity.patient_id, file.identity.birth_date),
         "laterality": file.laterality,
         "view": file.view,
     }
     if isinstance(file, Skipped):
-        return facts | {"kind": None, "reason": file.reason, "slot": short_hash(instance_number)}
+        reason = {"reason": file.reason, "reason_code": file.reason.code}
+        return facts | reason | {"kind": None, "slot": short_hash(instance_number)}
     slot = short_hash(file.label, file.exposed_at, file.kind.value, instance_number)
     return facts | {"kind": file.kind, "reason": None, "slot": slot}
 
 
 def identity_of(image: sqlite3.Row) -> Identity:
     return _IDENTITY.validate_json(image["identity"])
+
+
+def pixels_digest(path: Path) -> str | None:
+    """A hash of the pixel data as it is stored, which is quick to make. None if it cannot be told apart."""
+    with path.open("rb") as file:
+        if transfer_syntax(read_header(file)).is_deflated or not file.peek(1):
+            return None
+        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
 
 
 def picture_digest(path: Path) -> str:

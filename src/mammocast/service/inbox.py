@@ -13,7 +13,7 @@ from mammocast.exams.exam import Identity, Image, Skipped
 from mammocast.exams.grouping import visit_key
 from mammocast.files import sha256_of, short_hash, sync
 from mammocast.service.database import Database, marks
-from mammocast.service.images import identity_of, image_facts, picture_digest, replaced_among
+from mammocast.service.images import identity_of, image_facts, picture_digest, pixels_digest, replaced_among
 from mammocast.service.settings import Settings
 from mammocast.service.states import Event, State, move
 
@@ -58,34 +58,66 @@ class Inbox:
         if waiting >= self.settings.limits.waiting_studies:
             raise NoRoomError(_QUEUE_FULL)
 
-    def add(self, path: Path, file: Image | Skipped, instance_uid: str, instance_number: str = "") -> None:
-        """Move a file in, in place of the image that it corrects. When this returns it is safely on disk."""
+    def add(
+        self, path: Path, file: Image | Skipped, instance_uid: str, instance_number: str = ""
+    ) -> str | None:
+        """Move a file in, in place of the image that it corrects. When this returns it is safely on disk.
+
+        Returns the UID of the study that the image has left, if the PACS has moved it from one.
+        """
         assert file.identity
         self.require_disk_space()
         study, digest = study_id(file.identity.exam_id), sha256_of(path)
         row = image_facts(file, instance_number) | {"study": study, "name": f"{digest[:24]}.dcm"}
-        row |= {"instance_uid": instance_uid, "sha256": digest, "is_held": True}
+        row |= {
+            "instance_uid": instance_uid,
+            "sha256": digest,
+            "pixels": pixels_digest(path),
+            "is_held": True,
+        }
         sync(path)
         with self.database.exclusive():
             same_uid = self._with_uid(study, instance_uid)
             copies = [image for image in same_uid if image["sha256"] == digest]
             if any(image["is_held"] for image in copies):
-                return
+                return None
             row["is_repeat"] = bool(copies)
             if same_uid and all(image["slot"] != row["slot"] for image in same_uid):
                 row["picture"], same_uid = picture_digest(path), self._with_pictures(same_uid)
             replaced = replaced_among(same_uid, row["slot"], row.get("picture"))
             self._require_room_in(study, is_replacement=bool(replaced))
+            moved = self._in_another_study(row, path)
             (folder := self.settings.images_folder / study).mkdir(exist_ok=True)
             path.replace(folder / row["name"])
             try:
                 sync(folder)
                 sync(folder.parent)
-                self._record(file.identity, row, replaced)
+                with self.database.change():
+                    self.forget(moved)
+                    self._record(file.identity, row, replaced)
             except OSError:
                 (folder / row["name"]).unlink()
                 raise
-            self.delete_files(image for image in replaced if image["name"] != row["name"])
+            self.delete_files([*moved, *(image for image in replaced if image["name"] != row["name"])])
+            return (
+                self.database.value("SELECT uid FROM studies WHERE id = ?", moved[0]["study"])
+                if moved
+                else None
+            )
+
+    def _in_another_study(self, row: Mapping[str, Any], path: Path) -> list[sqlite3.Row]:
+        """The same image under another study UID, as after it was taken under the wrong worklist entry.
+
+        Anonymisers may give many images one SOPInstanceUID, so the picture must be the same too.
+        """
+        query = "SELECT * FROM images WHERE instance_uid = ? AND study != ? LIMIT 2"
+        if len(others := self.database.rows(query, row["instance_uid"], row["study"])) != 1:
+            return []
+        (other,) = others
+        if row["pixels"] and row["pixels"] == other["pixels"]:
+            return others
+        picture = other["picture"] or (other["is_held"] and picture_digest(self.path_of(other)))
+        return others if picture and picture == picture_digest(path) else []
 
     def _with_uid(self, study: str, instance_uid: str) -> list[sqlite3.Row]:
         query = "SELECT * FROM images WHERE study = ? AND instance_uid = ?"

@@ -11,7 +11,8 @@ from mammocast.exams.exam import Image, Skipped
 from mammocast.exams.reading import describe_with_header
 from mammocast.exams.source import Source
 from mammocast.service.audit import Audit, Caller
-from mammocast.service.inbox import Inbox, NoRoomError
+from mammocast.service.inbox import Inbox, NoRoomError, study_id
+from mammocast.service.rejections import rejected_images
 
 
 class Status(IntEnum):
@@ -55,16 +56,39 @@ def take_in(path: Path, inbox: Inbox, audit: Audit, sender: Caller, only_study: 
     elif only_study not in (None, uids.study):
         receipt = Receipt(Status.OTHER_STUDY, uids, "it is not of the study in the address")
     elif not file.identity:
-        receipt = Receipt(Status.SUCCESS, uids, remark)
+        receipt = _without_storing(path, Receipt(Status.SUCCESS, uids, remark), inbox, audit, sender)
     else:
         try:
-            inbox.add(path, file, uids.instance, instance_number(header))
+            if left := inbox.add(path, file, uids.instance, instance_number(header)):
+                audit.record("image moved away", sender, study=left, instance=uids.instance)
             receipt = Receipt(Status.SUCCESS, uids, remark, is_stored=True)
         except (NoRoomError, OSError) as error:
             receipt = Receipt(Status.OUT_OF_RESOURCES, uids, str(error))
     event = "refused" if receipt.status else "received" if receipt.is_stored else "ignored"
     audit.record(event, sender, study=uids.study, instance=uids.instance, remark=receipt.remark)
     return receipt
+
+
+def _without_storing(path: Path, receipt: Receipt, inbox: Inbox, audit: Audit, sender: Caller) -> Receipt:
+    """If the file is a rejection note, remove the images that it names."""
+    try:
+        rejected = rejected_images(path, receipt.uids.sop_class)
+    except Exception:  # the parser raises every kind of error on a damaged file
+        return Receipt(Status.CANNOT_UNDERSTAND, receipt.uids, "the key object selection cannot be read")
+    try:
+        with inbox.database.exclusive():
+            for study, instances in rejected.items():
+                images = [row for row in inbox.images_of(study_id(study)) if row["instance_uid"] in instances]
+                inbox.remove(images)
+                for image in images:
+                    audit.record("image rejected", sender, study=study, instance=image["instance_uid"])
+    except OSError as error:
+        return Receipt(Status.OUT_OF_RESOURCES, receipt.uids, str(error))
+    return (
+        receipt._replace(remark="a rejection note; the images that it names are removed")
+        if rejected
+        else receipt
+    )
 
 
 def instance_number(header: Dataset | None) -> str:

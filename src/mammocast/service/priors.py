@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from mammocast.exams.evidence import is_placeholder
 from mammocast.exams.source import Source
 from mammocast.pacs.connection import OutageError, PacsError, RequestError
 from mammocast.pacs.priors import fetch_priors
@@ -22,7 +23,7 @@ def prior_files(inbox: Inbox, question: Question, folder: Path) -> list[Source]:
     """The patient's other images that the service still holds, and those that it fetches into `folder`."""
     identities = [image.identity for image in question.images if image.is_held and image.identity.exam_date]
     patients = {identity.patient_id for identity in identities}
-    if len(patients) != 1 or not all(patients):
+    if len(patients) != 1 or any(map(is_placeholder, patients)):
         return []
     rows = inbox.database.rows(
         "SELECT images.* FROM images JOIN studies ON id = study "

@@ -99,7 +99,9 @@ class Results:
         }
         unused = None
         if earlier and result.repeats(earlier):  # it has the same UIDs, and so is not sent a second time
-            query = "SELECT folder, number, delivery, attempts, due, remark FROM results WHERE number = ?"
+            query = (
+                "SELECT folder, number, delivery, attempts, due, remark, stored FROM results WHERE number = ?"
+            )
             (same,) = map(dict, self.database.rows(query, earlier.number))
             unused = same.pop("folder") if folder else None
             row |= same

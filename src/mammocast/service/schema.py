@@ -25,20 +25,24 @@ CREATE INDEX visits_by_study ON visits (study);
 
 -- A row outlives its file, so that a late image is never scored as if it were the whole study.
 -- `reason` says why a file cannot be scored. `exam_group` tells the sides of a conflict apart.
+-- `pixels` is a hash of the pixel data as it is stored, and `picture` one of the decoded picture.
 -- `is_repeat` marks a file that was sent again, unchanged, after it had expired.
 CREATE TABLE images (
-    study TEXT, name TEXT, instance_uid TEXT, sha256 TEXT, slot TEXT, picture TEXT, is_held INTEGER,
-    is_repeat INTEGER,
-    patient_id TEXT, identity TEXT, laterality TEXT, view TEXT, kind TEXT, reason TEXT, exam_group INTEGER,
+    study TEXT, name TEXT, instance_uid TEXT, sha256 TEXT, slot TEXT, pixels TEXT, picture TEXT,
+    is_held INTEGER, is_repeat INTEGER, patient_id TEXT, identity TEXT, birth_check TEXT,
+    laterality TEXT, view TEXT, kind TEXT, reason TEXT, reason_code TEXT, exam_group INTEGER,
     PRIMARY KEY (study, name)
 );
 CREATE INDEX images_held ON images (patient_id, study) WHERE is_held;
+CREATE INDEX images_by_patient ON images (patient_id);
+CREATE INDEX images_by_instance ON images (instance_uid, study);
 
 -- Every result, superseded ones too. `folder` is NULL once its report and DICOM objects have been deleted.
+-- `stored` names the objects that the PACS has taken while it refuses the others.
 CREATE TABLE results (
     number INTEGER PRIMARY KEY AUTOINCREMENT, study TEXT, patient_id TEXT, folder TEXT, made REAL,
     delivery TEXT, attempts INTEGER DEFAULT 0, due REAL DEFAULT 0, remark TEXT DEFAULT '',
-    models TEXT, edition TEXT, exam_row TEXT, tables TEXT
+    stored TEXT DEFAULT '', models TEXT, edition TEXT, exam_row TEXT, tables TEXT
 );
 CREATE INDEX results_by_study ON results (study);
 CREATE INDEX results_undelivered ON results (due) WHERE delivery = 'waiting';

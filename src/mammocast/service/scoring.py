@@ -22,12 +22,13 @@ from mammocast.service.codes import ServiceCode
 from mammocast.service.database import marks
 from mammocast.service.images import identity_of
 from mammocast.service.inbox import Inbox
+from mammocast.service.patients import is_shared
 from mammocast.service.priors import PriorsUnavailableError, prior_files
 from mammocast.service.results import Results
 from mammocast.service.risk_factors import RiskFactorStore
 from mammocast.service.states import Delivery, Event, move, show_result
 from mammocast.service.verdicts import Question, StoredImage, Verdict
-from mammocast.service.worker import StoppedError, Worker, WorkerError
+from mammocast.service.worker import NoModelsError, StoppedError, Worker, WorkerError
 
 ATTEMPTS = 3
 RETRY_SECONDS = 5
@@ -90,14 +91,18 @@ class Scoring:
                 identity_of(row),
                 row["laterality"] and Laterality(row["laterality"]),
                 row["view"] and View(row["view"]),
-                row["kind"],
+                row["reason"] and Note(row["reason_code"], row["reason"]),
+                row["pixels"],
+                row["birth_check"],
             )
             for study in studies
             for row in self.inbox.images_of(study)
         ]
         patients, store = {image.identity.patient_id for image in images}, RiskFactorStore(self.inbox)
         results = [*filter(None, map(self.results.latest, studies))]
-        return Question(studies, images, results, {patient: store.rows_of(patient) for patient in patients})
+        factors = {patient: store.rows_of(patient) for patient in patients}
+        shared = [patient for patient in patients if is_shared(self.inbox.database, patient)]
+        return Question(studies, images, results, factors, shared)
 
     def _score(self, studies: Studies, question: Question) -> None:
         attempt = 1 + max(study["attempts"] for study in studies)
@@ -108,6 +113,8 @@ class Scoring:
                 verdicts = self.worker.run(assess, question, alone=attempt > 1)
         except StoppedError:
             return
+        except NoModelsError:  # no fault of this study: it stays in the queue, and /health reports it
+            raise
         except (WorkerError, MammocastError, PriorsUnavailableError) as error:
             event = Event.POSTPONED if attempt < ATTEMPTS else Event.GAVE_UP
             verdicts = [Verdict(question.studies, event, str(error))]
@@ -115,7 +122,7 @@ class Scoring:
         self._record(studies, verdicts, RETRY_SECONDS * attempt)
 
     def _with_priors(self, question: Question, folder: Path, is_last_attempt: bool) -> Question:
-        if not self.worker.uses_priors:
+        if not self.worker.uses_priors or question.shared_ids:
             return question
         try:
             return replace(question, priors=prior_files(self.inbox, question, folder))

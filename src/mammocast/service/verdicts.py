@@ -1,6 +1,6 @@
 """What the service asks the scoring process about a group of related studies, and what it answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ Tables = dict[str, list[dict[str, Any]]]
 
 
 class StoredImage(NamedTuple):
-    """`source.name` is its SOPInstanceUID. `kind` is None for a file that cannot be scored."""
+    """`source.name` is its SOPInstanceUID. A file that cannot be scored has a `reason`."""
 
     study: str
     source: Source
@@ -23,7 +23,9 @@ class StoredImage(NamedTuple):
     identity: Identity
     laterality: Laterality | None
     view: View | None
-    kind: str | None
+    reason: Note | None
+    pixels: str | None
+    birth_check: str
 
 
 class StoredResult(NamedTuple):
@@ -55,6 +57,7 @@ class Question:
         images: Their images, expired ones too.
         results: Each one's last result.
         risk_factors: The rows that were sent for their patients, by patient id.
+        shared_ids: Those of their patient ids that several women have.
         priors: The files of the patient's other exams.
         notes: Notes to put on the result.
     """
@@ -63,6 +66,7 @@ class Question:
     images: Sequence[StoredImage]
     results: Sequence[StoredResult]
     risk_factors: Mapping[str, Sequence[Mapping[str, Any]]]
+    shared_ids: Collection[str] = ()
     priors: Sequence[Source] = ()
     notes: Sequence[Note] = ()
 

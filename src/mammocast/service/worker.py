@@ -30,6 +30,10 @@ class WorkerError(Exception):
     """A fault of ours or of the machine. Another attempt may succeed."""
 
 
+class NoModelsError(WorkerError):
+    """The scoring process could not be started again."""
+
+
 class StoppedError(WorkerError):
     """The service is stopping."""
 
@@ -87,8 +91,8 @@ class Worker:
             if self._process.has_ended and not self._is_stopped:
                 try:
                     self._process = self._start()
-                except MammocastError as error:
-                    raise WorkerError(f"the models could not be loaded again: {error}") from None
+                except (MammocastError, WorkerError) as error:
+                    raise NoModelsError(f"the models could not be loaded again: {error}") from None
             return self._process
 
     def _start(self) -> "_Process":

@@ -16,6 +16,8 @@ from mammocast.service.results import tables_of
 from mammocast.service.worklist import Query
 
 QueryFields = Annotated[Query, fastapi.Query()]
+# Others are guessed from the system's tables, and those of Windows may take a script for plain text.
+_MEDIA_TYPES = {".dcm": "application/dicom", ".js": "text/javascript"}
 
 
 def known_study(service: Service, study_uid: str) -> dict[str, Any]:
@@ -29,7 +31,7 @@ def result_file(service: Service, study: str, part: str, name: str) -> FileRespo
     """It is looked for among the files that are there, so that no name can choose a path."""
     for path in service.results.files(service.results.current(study), part):
         if path.name == name:
-            return FileResponse(path, media_type="application/dicom" if path.suffix == ".dcm" else None)
+            return FileResponse(path, media_type=_MEDIA_TYPES.get(path.suffix))
     raise HTTPException(404, "There is no such result, or its files have been deleted.")
 
 
