@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from timm.models._efficientnet_blocks import SqueezeExcite
 from torch import nn
 
 from mammocast import predict
@@ -19,17 +20,7 @@ from mammocast.nn.inference.fast.maps import CompactMaps
 from mammocast.nn.inference.fast.memory import borrowed
 from mammocast.nn.resnet import ResNet
 from tests.support.dicom import breast, mammogram, save, write_exam
-from tests.support.engines import FAST, PLAIN
-
-
-def as_if_trained(network):
-    """With fresh batch norms, a background of zeros would stay zeros and hide what padding does."""
-    for module in network.modules():
-        if isinstance(module, nn.BatchNorm2d):
-            module.bias.data.normal_(0, 0.3)
-            module.running_mean.normal_(0, 0.3)
-            module.running_var.uniform_(0.5, 2)
-    return network.eval()
+from tests.support.engines import FAST, PLAIN, as_if_trained
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +62,24 @@ def test_several_pictures_and_any_number_of_channels_give_the_plain_maps():
     )
 
 
+@pytest.mark.parametrize(("channels", "side", "stride"), [(5, 3, 1), (24, 5, 2), (48, 3, 2), (16, 7, 1)])
+def test_an_efficientnets_layers_give_the_plain_maps(channels, side, stride):
+    torch.manual_seed(0)
+    depthwise = nn.Conv2d(channels, channels, side, stride, side // 2, groups=channels)
+    layers = nn.Conv2d(1, channels, 3, 2, 1), nn.SiLU(), depthwise, nn.SiLU(), nn.ReLU()
+    network = nn.Sequential(*layers, SqueezeExcite(channels), nn.Conv2d(channels, 9, 1)).requires_grad_(False)
+    picture = torch.full((1, 1, 90, 61), -2.0)
+    picture[..., 20:50, :25].normal_()
+    torch.testing.assert_close(network(CompactMaps.of(picture)).dense(), network(picture), rtol=0, atol=1e-6)
+
+
+def test_silu_has_float32s_precision_at_any_size_and_keeps_nan():
+    values = torch.cat([torch.linspace(-30, 30, 9994), torch.tensor([0, -90, 90, -1e9, 1e30, torch.nan])])
+    maps = values.reshape(1, 4, 50, 50)
+    found, expected = nn.SiLU()(CompactMaps.of(maps)).dense(), nn.SiLU()(maps.double()).float()
+    torch.testing.assert_close(found, expected, rtol=4e-7, atol=1e-7, equal_nan=True)
+
+
 def test_memory_is_lent_again_only_when_no_view_of_it_is_left(monkeypatch):
     monkeypatch.setattr("mammocast.nn.inference.fast.memory._idle", deque())
     view = borrowed(1000, 777)[5:].view(np.int32)
@@ -97,7 +106,7 @@ def test_what_the_fast_path_cannot_do_is_refused_not_guessed():
         grouped.requires_grad_(False),
         dilated.requires_grad_(False),
         nn.Conv2d(4, 4, 3),
-        nn.SiLU(),
+        nn.GELU(),
     ):
         with pytest.raises(TypeError):
             module(maps)

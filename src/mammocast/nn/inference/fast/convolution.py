@@ -10,7 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.weak import WeakTensorKeyDictionary
 
-from mammocast.nn.inference.fast import loops
+from mammocast.nn.inference.fast import channel_loops, loops
+from mammocast.nn.inference.fast.activations import LINEAR
 from mammocast.nn.inference.fast.lanes import LANES, SUMS
 from mammocast.nn.inference.fast.loops import PATCH, TILE, A, B, Floats, Indices
 from mammocast.nn.inference.fast.memory import CACHE_LINE_FLOATS, aligned, borrowed
@@ -51,30 +52,29 @@ class Grey(NamedTuple):
     def padded(self, margin: int) -> Floats:
         pictures, rows, columns = self.pixels.shape
         padded = borrowed(pictures, rows + 2 * margin, columns + 2 * margin)
-        padded[:, :margin] = padded[:, margin + rows :] = padded[..., :margin] = padded[
-            ..., margin + columns :
-        ] = 0
+        padded[:, :margin] = padded[:, margin + rows :] = 0
+        padded[..., :margin] = padded[..., margin + columns :] = 0
         padded[:, margin : margin + rows, margin : margin + columns] = self.pixels
         return padded
 
 
 class Rescaling(NamedTuple):
-    """A batch norm that follows no convolution, with the ReLU after it."""
+    """A factor and a bias for each channel, with the activation after them."""
 
     source: Table
     scale: Floats
     bias: Floats
-    relu: bool = False
+    activation: int = LINEAR
 
     def run(self, _sameness: Sameness) -> Table:
         source = self.source.vectors
         vectors = new_vectors(len(source) - 1, source.shape[1])
-        loops.rescale(source, _filled_up(self.scale), _filled_up(self.bias), _floor(self.relu), vectors)
+        channel_loops.rescale(source, _filled_up(self.scale), _filled_up(self.bias), self.activation, vectors)
         return Table(vectors, self.source.numbers)
 
 
 class Convolution(NamedTuple):
-    """A convolution with what follows it: the sum with another map, and then a ReLU."""
+    """A convolution with what follows it: the sum with another map, and then an activation."""
 
     source: Table | Grey
     weight: Tensor
@@ -82,7 +82,7 @@ class Convolution(NamedTuple):
     stride: int
     padding: int
     added: Table | None = None
-    relu: bool = False
+    activation: int = LINEAR
 
     def run(self, sameness: Sameness) -> Table:
         """`sameness` is the result's."""
@@ -125,9 +125,28 @@ class Convolution(NamedTuple):
         return self.weight.shape[2], self.stride, self.padding
 
     @property
-    def _after(self) -> tuple[Floats, Floats, Indices, float]:
+    def _after(self) -> tuple[Floats, Floats, Indices, int]:
         added = self.added or Table(new_vectors(0, len(self.bias)), np.empty((0, 0, 0), np.int32))
-        return _filled_up(self.bias), *added, _floor(self.relu)
+        return _filled_up(self.bias), *added, self.activation
+
+
+class Depthwise(NamedTuple):
+    """A convolution of each channel by itself, with the activation after it."""
+
+    source: Table
+    weight: Tensor
+    bias: Floats
+    stride: int
+    padding: int
+    activation: int = LINEAR
+
+    def run(self, sameness: Sameness) -> Table:
+        places, kinds = sameness.distinct()
+        vectors, taps = new_vectors(len(places), len(self.weight)), _panels(self.weight, "depthwise")
+        geometry = self.weight.shape[2], self.stride, self.padding
+        after, offsets = (_filled_up(self.bias), self.activation), np.zeros(len(taps), np.intp)
+        channel_loops.convolve_depthwise(*self.source, places, geometry, taps, after, offsets, vectors)
+        return Table(vectors, kinds)
 
 
 def new_vectors(count: int, channels: int) -> Floats:
@@ -145,39 +164,40 @@ def _filled_up(values: Floats) -> Floats:
     return np.concatenate([values, np.zeros(-len(values) % LANES, np.float32)])
 
 
-def _floor(relu: bool) -> float:
-    return 0.0 if relu else -math.inf
-
-
 _packed, _packing = WeakTensorKeyDictionary(), threading.Lock()
 
 
 def _panels(weight: Tensor, method: str) -> Floats:
-    """The weights in the order in which the products read them, made once for each weight and method.
-
-    They are (point, panel, input, output in the panel). Only Winograd's method has more than one point.
-    """
+    """The weights in the order in which a loop reads them, made once for each weight and method."""
     with _packing:
         by_method = _packed.setdefault(weight, {})
         if method not in by_method:
-            outputs, inputs = weight.shape[:2]
-            spare = 0, 0, 0, 0, 0, 0 if method == "grey" else -inputs % LANES, 0, -outputs % LANES
-            filled = functional.pad(weight, spare)
-            width = LANES if len(filled) % (2 * LANES) else 2 * LANES
-            # (panel, output in the panel, input, tap)
-            split = filled.reshape(len(filled) // width, width, filled.shape[1], -1)
-            if method == "tiles":
-                panels = aligned(PATCH**2, len(split), split.shape[2], width)
-                torch.mm(
-                    _to_points(),
-                    split.permute(3, 0, 2, 1).flatten(1),
-                    out=torch.from_numpy(panels).flatten(1),
-                )
-            else:
-                panels = aligned(1, len(split), split[0, 0].numel(), width)
-                panels[0] = split.permute(0, 3, 2, 1).flatten(1, 2).numpy()
-            by_method[method] = panels
+            by_method[method] = _by_tap(weight) if method == "depthwise" else _by_panel(weight, method)
         return by_method[method]
+
+
+def _by_tap(weight: Tensor) -> Floats:
+    taps = weight.flatten(1).T
+    filled = functional.pad(taps, (0, -len(weight) % LANES, 0, -len(taps) % channel_loops.TAPS_AT_ONCE))
+    (packed := aligned(*filled.shape))[:] = filled.numpy()
+    return packed
+
+
+def _by_panel(weight: Tensor, method: str) -> Floats:
+    """As (point, panel, input, output in the panel). Only Winograd's method has more than one point."""
+    outputs, inputs = weight.shape[:2]
+    spare = 0, 0, 0, 0, 0, 0 if method == "grey" else -inputs % LANES, 0, -outputs % LANES
+    filled = functional.pad(weight, spare)
+    width = LANES if len(filled) % (2 * LANES) else 2 * LANES
+    # (panel, output in the panel, input, tap)
+    split = filled.reshape(len(filled) // width, width, filled.shape[1], -1)
+    if method == "tiles":
+        panels = aligned(PATCH**2, len(split), split.shape[2], width)
+        torch.mm(_to_points(), split.permute(3, 0, 2, 1).flatten(1), out=torch.from_numpy(panels).flatten(1))
+    else:
+        panels = aligned(1, len(split), split[0, 0].numel(), width)
+        panels[0] = split.permute(0, 3, 2, 1).flatten(1, 2).numpy()
+    return panels
 
 
 def _to_points() -> Tensor:

@@ -7,21 +7,36 @@ Arrays must be contiguous float32, and are addressed as if they were flat. Nothi
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
+from mammocast.compiling import compiled
+
+_, _PROCESSOR, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
 # AVX-512 holds sixteen floats. Eight suit AVX2, and NEON in pairs.
-LANES = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
+LANES = 16 if "+avx512f" in _FEATURES else 8
 # A product keeps this many vectors of sums: enough to hide the latency, and few enough for AVX2's registers.
 SUMS = 12
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _FUSED = ("contract",)
+
+
+# Without Numba's runtime a loop cannot allocate, but it counts no references either, which is slow.
+inlined = njit(forceinline=True, _nrt=False)
+compiled_loop = partial(compiled, nogil=True, _nrt=False)
+
+
+def instruction_set() -> str:
+    """The widest vector instructions that the loops are compiled to."""
+    names = {"+avx512f": "AVX-512", "+avx2": "AVX2", "+avx": "AVX", "+sse2": "SSE2", "+neon": "NEON"}
+    return next((name for feature, name in names.items() if feature in _FEATURES), f"those of {_PROCESSOR}")
 
 
 class _LanesType(types.Type):
@@ -79,7 +94,7 @@ def repeated(_typing: Any, value: Any) -> Any:
 
 @intrinsic
 def larger(_typing: Any, first: Any, second: Any) -> Any:
-    """Lane by lane. NaN stays NaN."""
+    """Lane by lane. NaN in the first stays NaN."""
 
     def build(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         a, b = values
@@ -103,6 +118,31 @@ def _define(function: Callable[[Any, Any], Any], instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+
+
+@intrinsic
+def shifted_to_exponent(_typing: Any, vector: Any) -> Any:
+    """Move each lane's lowest bits to where a float keeps its exponent."""
+
+    def build(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        whole = ir.VectorType(ir.IntType(32), LANES)
+        shifted = builder.shl(builder.bitcast(values[0], whole), ir.Constant(whole, [23] * LANES))
+        return builder.bitcast(shifted, _VECTOR)
+
+    return _lanes(_lanes), build
+
+
+@intrinsic
+def clamped(_typing: Any, vector: Any, low: Any, high: Any) -> Any:
+    """Lane by lane. NaN becomes `low`."""
+
+    def build(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        value, low, high = values
+        raised = builder.select(builder.fcmp_ordered(">", value, low), value, low)
+        return builder.select(builder.fcmp_ordered("<", raised, high), raised, high)
+
+    return _lanes(_lanes, _lanes, _lanes), build
 
 
 def _product(vectors: int) -> Any:

@@ -5,14 +5,15 @@ width is a multiple of LANES. `places` has a row (picture, y, x) for each pixel 
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from mammocast.nn.inference.fast.activations import activated
 from mammocast.nn.inference.fast.lanes import (
     LANES,
     SUMS,
     Lanes,
-    larger,
+    compiled_loop,
+    inlined,
     load,
     narrow_product,
     repeated,
@@ -29,12 +30,8 @@ TILE, PATCH = 4, 6
 # Winograd's points are 0, ±A, ±B and infinity. These round several times less than the usual ±1 and ±2.
 A, B = 0.625, 1.5
 
-# Without Numba's runtime a loop cannot allocate, but it counts no references either, which is slow.
-_compiled = njit(nogil=True, cache=True, _nrt=False)
-_inlined = njit(forceinline=True, _nrt=False)
 
-
-@_compiled
+@compiled_loop
 def any_in_windows(mask: Mask, geometry: tuple[int, int, int], lines: Mask, out: Mask) -> None:
     """Whether each square window holds a set pixel. `lines` is room for two padded rows."""
     (side, stride, padding), columns = geometry, mask.shape[2]
@@ -56,7 +53,7 @@ def any_in_windows(mask: Mask, geometry: tuple[int, int, int], lines: Mask, out:
                 out[picture, y, x] = across[np.uint64(x * stride)]
 
 
-@_compiled
+@compiled_loop
 def number_pixels(
     varied: Mask, classes: tuple[Indices, Indices], of_class: Indices, kinds: Indices, places: Indices
 ) -> int:
@@ -80,13 +77,13 @@ def number_pixels(
     return count
 
 
-@_inlined
-def _number(numbers: Indices, picture: int, y: int, x: int) -> int:
+@inlined
+def number_at(numbers: Indices, picture: int, y: int, x: int) -> int:
     is_inside = (np.uint64(y) < np.uint64(numbers.shape[1])) & (np.uint64(x) < np.uint64(numbers.shape[2]))
     return numbers[np.uint64(picture), np.uint64(y), np.uint64(x)] if is_inside else 0
 
 
-@_inlined
+@inlined
 def _multiply(
     source: Floats, source_at: int, starts: Offsets, rows: int, panels: Floats, out: Floats, out_at: int
 ) -> None:
@@ -103,22 +100,22 @@ def _multiply(
                 wide_product(source, source_at, starts, row, length, panels, weights_at, out, at, step)
 
 
-@_compiled
+@compiled_loop
 def convolve_directly(
     source: Floats,
     numbers: Indices,
     places: Indices,
     geometry: tuple[int, int, int],
     panels: Floats,
-    after: tuple[Floats, Floats, Indices, float],
+    after: tuple[Floats, Floats, Indices, int],
     starts: Offsets,
     out: Floats,
 ) -> None:
-    """`geometry` is the side, stride and padding. `after` is the bias, a shortcut's table and ReLU's floor.
+    """`geometry` is the side, stride and padding. `after` is the bias, a shortcut's table and the activation.
 
     A source of three dimensions holds grey pictures that are already padded, and needs no `numbers`.
     """
-    (side, stride, padding), (bias, added, added_numbers, floor) = geometry, after
+    (side, stride, padding), (bias, added, added_numbers, activation) = geometry, after
     width, at_once = out.shape[1], starts.shape[1]
     for first in range(0, len(places), at_once):
         rows = min(at_once, len(places) - first)
@@ -126,23 +123,22 @@ def convolve_directly(
             picture, y, x = places[first + row, 0], places[first + row, 1], places[first + row, 2]
             for dy in range(side):
                 if source.ndim == 3:
-                    starts[dy, row] = (picture * source.shape[1] + y * stride + dy) * source.shape[
-                        -1
-                    ] + x * stride
+                    line = picture * source.shape[1] + y * stride + dy
+                    starts[dy, row] = line * source.shape[-1] + x * stride
                     continue
                 for dx in range(side):
-                    number = _number(numbers, picture, y * stride - padding + dy, x * stride - padding + dx)
+                    number = number_at(numbers, picture, y * stride - padding + dy, x * stride - padding + dx)
                     starts[dy * side + dx, row] = number * source.shape[1]
         _multiply(source, 0, starts, rows, panels[0], out, (1 + first) * width)
         for row in range(first, first + rows):
-            added_at = _number(added_numbers, places[row, 0], places[row, 1], places[row, 2]) * width
+            added_at = number_at(added_numbers, places[row, 0], places[row, 1], places[row, 2]) * width
             for lane in range(0, width, LANES):
                 at = (1 + row) * width + lane
                 total = load(out, at) + load(bias, lane) + load(added, added_at + lane)
-                store(out, at, larger(total, repeated(floor)))
+                store(out, at, activated(total, activation))
 
 
-@_inlined
+@inlined
 def _spread(v0: Lanes, v1: Lanes, v2: Lanes, v3: Lanes, v4: Lanes, v5: Lanes) -> tuple[Lanes, ...]:
     """Six vectors, from space to Winograd's points."""
     aa, bb, product, total = (
@@ -157,7 +153,7 @@ def _spread(v0: Lanes, v1: Lanes, v2: Lanes, v3: Lanes, v4: Lanes, v5: Lanes) ->
     return first, even_a + odd_a, even_a - odd_a, even_b + odd_b, even_b - odd_b, last
 
 
-@_inlined
+@inlined
 def _collect(m0: Lanes, m1: Lanes, m2: Lanes, m3: Lanes, m4: Lanes, m5: Lanes) -> tuple[Lanes, ...]:
     """Six vectors at Winograd's points, to four in space."""
     sum_a, gap_a, sum_b, gap_b = m1 + m2, m1 - m2, m3 + m4, m3 - m4
@@ -169,19 +165,19 @@ def _collect(m0: Lanes, m1: Lanes, m2: Lanes, m3: Lanes, m4: Lanes, m5: Lanes) -
     )
 
 
-@_inlined
+@inlined
 def _six(array: Floats, at: int, step: int) -> tuple[Lanes, ...]:
     first = load(array, at), load(array, at + step), load(array, at + 2 * step)
     return first + (load(array, at + 3 * step), load(array, at + 4 * step), load(array, at + 5 * step))  # noqa: RUF005
 
 
-@_compiled
+@compiled_loop
 def convolve_tiles(
     source: Floats,
     numbers: Indices,
     places: Indices,
     panels: Floats,
-    after: tuple[Floats, Floats, Indices, float],
+    after: tuple[Floats, Floats, Indices, int],
     starts: Offsets,
     buffers: tuple[Floats, Floats, Floats, Offsets],
     out: Floats,
@@ -191,7 +187,7 @@ def convolve_tiles(
     The buffers hold a few tiles at the 36 points, before and after the products, one half-done tile,
     and where its pixels lie.
     """
-    (bias, added, added_numbers, floor), (spread, products, half, offsets) = after, buffers
+    (bias, added, added_numbers, activation), (spread, products, half, offsets) = after, buffers
     inputs, width, at_once = source.shape[1], out.shape[1], starts.shape[1]
     for first in range(0, len(places), at_once):
         tiles = min(at_once, len(places) - first)
@@ -199,7 +195,9 @@ def convolve_tiles(
             picture, y, x = places[first + tile, 0], places[first + tile, 1], places[first + tile, 2]
             for dy in range(PATCH):
                 for dx in range(PATCH):
-                    offsets[dy, dx] = _number(numbers, picture, TILE * y - 1 + dy, TILE * x - 1 + dx) * inputs
+                    offsets[dy, dx] = (
+                        number_at(numbers, picture, TILE * y - 1 + dy, TILE * x - 1 + dx) * inputs
+                    )
             for lane in range(0, inputs, LANES):
                 for dy in range(PATCH):
                     for dx in range(PATCH):
@@ -220,7 +218,7 @@ def convolve_tiles(
             picture, y, x = places[first + tile, 0], places[first + tile, 1], places[first + tile, 2]
             for dy in range(TILE):
                 for dx in range(TILE):
-                    offsets[dy, dx] = _number(added_numbers, picture, TILE * y + dy, TILE * x + dx) * width
+                    offsets[dy, dx] = number_at(added_numbers, picture, TILE * y + dy, TILE * x + dx) * width
             for lane in range(0, width, LANES):
                 for dx in range(PATCH):
                     pixels = _collect(*_six(products, dx * step + tile * width + lane, PATCH * step))
@@ -231,10 +229,10 @@ def convolve_tiles(
                     for dx in range(TILE):
                         total = pixels[dx] + load(bias, lane) + load(added, offsets[dy, dx] + lane)
                         row = 1 + ((first + tile) * TILE + dy) * TILE + dx
-                        store(out, row * width + lane, larger(total, repeated(floor)))
+                        store(out, row * width + lane, activated(total, activation))
 
 
-@_compiled
+@compiled_loop
 def number_tiled_pixels(kinds: Indices, numbers: Indices) -> None:
     """Fill `numbers` with each pixel's row in the result of `convolve_tiles`, from its tile's kind."""
     for picture in range(numbers.shape[0]):
@@ -242,31 +240,3 @@ def number_tiled_pixels(kinds: Indices, numbers: Indices) -> None:
             for x in range(numbers.shape[2]):
                 tile = kinds[picture, np.uint64(y // TILE), np.uint64(x // TILE)]
                 numbers[picture, y, x] = 1 + ((tile - 1) * TILE + y % TILE) * TILE + x % TILE
-
-
-@_compiled
-def window_maxima(
-    source: Floats, numbers: Indices, places: Indices, geometry: tuple[int, int, int], out: Floats
-) -> None:
-    (side, stride, padding), width = geometry, out.shape[1]
-    for row in range(len(places)):
-        picture, top, left = (
-            places[row, 0],
-            places[row, 1] * stride - padding,
-            places[row, 2] * stride - padding,
-        )
-        for lane in range(0, width, LANES):
-            best = repeated(-np.inf)
-            for y in range(max(top, 0), min(top + side, numbers.shape[1])):
-                for x in range(max(left, 0), min(left + side, numbers.shape[2])):
-                    best = larger(load(source, numbers[picture, y, x] * width + lane), best)
-            store(out, (1 + row) * width + lane, best)
-
-
-@_compiled
-def rescale(source: Floats, scale: Floats, bias: Floats, floor: float, out: Floats) -> None:
-    width = len(scale)
-    for at in range(width, source.size, width):
-        for lane in range(0, width, LANES):
-            value = load(source, at + lane) * load(scale, lane) + load(bias, lane)
-            store(out, at + lane, larger(value, repeated(floor)))

@@ -2,15 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mammocast.nn.inference.fast import loops
-from mammocast.nn.inference.fast.convolution import Convolution, Grey, Rescaling, Table, new_vectors
+from mammocast.nn.inference.fast import channel_loops
+from mammocast.nn.inference.fast.activations import LINEAR, RELU, SILU
+from mammocast.nn.inference.fast.convolution import (
+    Convolution,
+    Depthwise,
+    Grey,
+    Rescaling,
+    Table,
+    new_vectors,
+)
 from mammocast.nn.inference.fast.loops import Mask
 from mammocast.nn.inference.fast.sameness import Sameness
 
@@ -21,13 +29,14 @@ _SAMPLE_STEP = 16
 class CompactMaps:
     """Modules with frozen weights take it for a tensor of shape (picture, channel, row, column).
 
-    A convolution waits until its result is needed, so that a sum and a ReLU after it cost no further pass.
+    A convolution waits until its result is needed, so that a sum and an activation cost no further pass.
     An operation that is not written here raises TypeError.
     """
 
     sameness: Sameness
     channels: int
-    content: Table | Grey | Convolution | Rescaling
+    content: Table | Grey | Convolution | Depthwise | Rescaling
+    device: ClassVar = torch.device("cpu")
 
     @classmethod
     def of(cls, maps: Tensor) -> "CompactMaps":
@@ -67,14 +76,46 @@ class CompactMaps:
 
     def relu_(self, inplace: bool = True) -> "CompactMaps":
         """Like `add_`, it leaves this object as it is: the caller must use what comes back."""
-        if isinstance(content := self.content, Convolution | Rescaling):
-            return replace(self, content=content._replace(relu=True))
-        ones = np.ones(self.channels, np.float32)
-        return replace(self, content=Rescaling(self.table(), ones, 0 * ones, relu=True))
+        return self._activated(RELU)
+
+    def _silu(self, inplace: bool) -> "CompactMaps":
+        return self._activated(SILU)
+
+    def _activated(self, activation: int) -> "CompactMaps":
+        content = self.content
+        if isinstance(content, Table | Grey) or content.activation != LINEAR:
+            ones = np.ones(self.channels, np.float32)
+            content = Rescaling(self.table(), ones, 0 * ones)
+        return replace(self, content=content._replace(activation=activation))
+
+    def sum(self, axes: tuple[int, int], keepdim: bool) -> Tensor:
+        if (axes, keepdim) != ((2, 3), True):
+            raise TypeError("only the sum over each picture is supported")
+        vectors, index = self.table()
+        by_row = np.zeros((*index.shape[:2], vectors.shape[1]), np.float32)
+        channel_loops.sum_rows(vectors, index, by_row)
+        return torch.from_numpy(by_row).sum(dim=1)[:, : self.channels, None, None]
+
+    def mean(self, axes: tuple[int, int], keepdim: bool) -> Tensor:
+        return self.sum(axes, keepdim) / self.shape[2:].numel()
+
+    def __mul__(self, gate: Tensor) -> "CompactMaps":
+        if gate.shape != (1, self.channels, 1, 1):  # pictures share their background's vectors
+            raise TypeError("only one factor for each channel is supported")
+        factors = gate.numpy().ravel()
+        return replace(self, content=Rescaling(self.table(), factors, np.zeros_like(factors)))
+
+    def movedim(self, source: int, destination: int) -> Tensor:
+        return self.dense().movedim(source, destination)
 
     def add_(self, other: "CompactMaps") -> "CompactMaps":
         content = self.content
-        if not isinstance(content, Convolution) or content.added or content.relu or self.shape != other.shape:
+        if (
+            not isinstance(content, Convolution)
+            or content.added
+            or content.activation != LINEAR
+            or self.shape != other.shape
+        ):
             raise TypeError("only a convolution's result can be added to, and only maps of its shape")
         return CompactMaps(
             self.sameness.with_other(other.sameness), self.channels, content._replace(added=other.table())
@@ -83,23 +124,21 @@ class CompactMaps:
     __add__ = add_
 
     def _convolved(self, weight: Tensor, bias: Tensor | None, *geometry: Any) -> "CompactMaps":
-        (stride, _), (padding, _), _, _ = geometry
-        side = weight.shape[2]
-        expected = ((stride, stride), (padding, padding), (1, 1), 1), (self.shape[1], side, side)
+        (stride, _), (padding, _), _, groups = geometry
+        side, is_depthwise = weight.shape[2], 1 < groups == self.channels == len(weight)
+        groups, inputs = (self.channels, 1) if is_depthwise else (1, self.channels)
+        expected = ((stride, stride), (padding, padding), (1, 1), groups), (inputs, side, side)
         if (geometry, weight.shape[1:]) != expected or weight.requires_grad:
-            raise TypeError("only square, frozen convolutions without groups or dilation are supported")
+            raise TypeError("only square, frozen, undilated convolutions, whole or depthwise, are supported")
         offsets = np.zeros(len(weight), np.float32) if bias is None else bias.numpy()
-        return CompactMaps(
+        sameness, layer = (
             self.sameness.through(side, stride, padding, padding),
-            len(weight),
-            Convolution(
-                self.content if isinstance(self.content, Grey) else self.table(),
-                weight,
-                offsets,
-                stride,
-                padding,
-            ),
+            (weight, offsets, stride, padding),
         )
+        if is_depthwise:
+            return CompactMaps(sameness, len(weight), Depthwise(self.table(), *layer))
+        source = self.content if isinstance(self.content, Grey) else self.table()
+        return CompactMaps(sameness, len(weight), Convolution(source, *layer))
 
     def _normalised(self, mean: Tensor, variance: Tensor, **options: Any) -> "CompactMaps":
         if options["training"]:
@@ -114,7 +153,7 @@ class CompactMaps:
         sameness = self.sameness.through(side, stride, padding, padding)
         places, kinds = sameness.distinct()
         vectors = new_vectors(len(places), self.channels)
-        loops.window_maxima(*self.table(), places, (side, stride, padding), vectors)
+        channel_loops.window_maxima(*self.table(), places, (side, stride, padding), vectors)
         return CompactMaps(sameness, self.channels, Table(vectors, kinds))
 
     def _enlarged(self, size: tuple[int, int], mode: str, **_: Any) -> "CompactMaps":
@@ -139,5 +178,6 @@ class CompactMaps:
             functional.max_pool2d: cls._pooled,
             functional.interpolate: cls._enlarged,
             functional.relu: cls.relu_,
+            functional.silu: cls._silu,
         }
         return operations[function](*args, **kwargs or {}) if function in operations else NotImplemented
