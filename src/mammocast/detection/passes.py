@@ -7,7 +7,6 @@ from mammocast.detection.network import ANCHORS_A_CELL, BOX_CODER, RetinaNet, sc
 from mammocast.exams.errors import UnusableImageError
 from mammocast.models.codes import RefusalCode
 from mammocast.nn.inference.engine import Engine, Maps, dense
-from mammocast.nn.resnet import ResNet
 
 
 class Pass:
@@ -16,10 +15,15 @@ class Pass:
     @torch.inference_mode()
     def __init__(self, network: RetinaNet, batch: Tensor, engine: Engine) -> None:
         compact, head = engine.compactor(batch), network.head.classification_head
-        # The fast path has no depthwise convolutions, so other backbones join it at the pyramid.
-        stages = network.backbone(compact(batch) if isinstance(network.backbone, ResNet) else batch)
-        self._network, self._levels = network, network.levels([*map(compact, stages[1:])])
-        logits = torch.cat([_by_anchor(head.cls_logits(head.conv(maps))) for maps in self._levels], dim=1)
+
+        def logits_and_levels(pictures: Maps) -> list[Maps]:
+            # An EfficientNet's stages come back as tensors, from their layer norm.
+            levels = network.levels([*map(compact, network.backbone(pictures)[1:])])
+            logits = [_by_anchor(head.cls_logits(head.conv(maps))) for maps in levels]
+            return [torch.cat(logits, dim=1), *levels]
+
+        self._network = network
+        logits, *self._levels = engine.run(network, batch, logits_and_levels)
         self.scores = score_logits(_finite(logits), network.is_factorised).sigmoid()
 
     @torch.inference_mode()

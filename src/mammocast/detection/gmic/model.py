@@ -1,6 +1,6 @@
 """GMIC as a detector: one to five networks, whose probabilities and saliency maps are averaged."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from copy import deepcopy
 from itertools import islice
 from pathlib import Path
@@ -25,7 +25,7 @@ from mammocast.models.card import ModelCard
 from mammocast.models.codes import ModelCode, RefusalCode
 from mammocast.models.detector import MAX_FINDINGS, Candidate, Detection, Detector
 from mammocast.models.folder import parse_settings
-from mammocast.nn.inference.devices import choose_device
+from mammocast.nn.inference.devices import choose_engine
 from mammocast.nn.inference.engine import Engine
 from mammocast.nn.weights import load_weights
 from mammocast.notes import Note
@@ -38,7 +38,7 @@ _FULL_RESOLUTION_PIXELS = 2000
 def load(folder: Path, card: ModelCard, device: str) -> "GmicDetector":
     networks = empty_ensemble(len(parse_settings(Architecture, card.architecture, folder).pooling_shares))
     load_weights(networks, folder, card)
-    return GmicDetector(card, networks, Engine(choose_device(device)))
+    return GmicDetector(card, networks, choose_engine(device))
 
 
 class GmicDetector(Detector):
@@ -53,10 +53,10 @@ class GmicDetector(Detector):
     def from_weights(cls, card: ModelCard, weights: Mapping[str, Tensor], device: str) -> Self:
         networks = empty_ensemble(len(Architecture.model_validate(card.architecture).pooling_shares))
         networks.load_state_dict(weights, assign=True)
-        return cls(card, networks, Engine(choose_device(device)))
+        return cls(card, networks, choose_engine(device))
 
     def on(self, device: str) -> Self:
-        return self.with_engine(Engine(choose_device(device)))
+        return self.with_engine(choose_engine(device))
 
     def with_engine(self, engine: Engine) -> Self:
         """A copy that runs on another device, or by the plain path."""
@@ -69,6 +69,10 @@ class GmicDetector(Detector):
         if image.frames > 1:  # whichever kind a table calls it
             return Note(RefusalCode.KIND_REFUSED, f"{self.card.name} does not take volumes")
         return super().refusal(image) or too_coarse(image)
+
+    def notes_for(self, images: Collection[Image]) -> Iterator[Note]:
+        yield from super().notes_for(images)
+        yield from self.engine.notes
 
     def find(self, mammogram: Mammogram) -> Detection:
         """The highest peak of the saliency map carries the image's score, and lower ones a share of it."""
@@ -95,11 +99,10 @@ class GmicDetector(Detector):
     def outputs(self, window: Window) -> list[Outputs]:
         """What each network makes of the window."""
         (batch,) = self.engine.batches([torch.from_numpy(window.standardised())[None, None]])
-        compact = self.engine.compactor(batch)
 
         @torch.inference_mode()
         def run(network: nn.Module) -> Outputs:
-            return network(batch, compact)
+            return network(batch, self.engine)
 
         return list(self.engine.each(run, self.networks))
 

@@ -1,6 +1,5 @@
 """GMIC's networks: a thin one maps the whole window, and a ResNet-18 looks closely at six patches of it."""
 
-from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mammocast.nn.inference.engine import Maps, dense
+from mammocast.nn.inference.engine import Engine, dense
 from mammocast.nn.resnet import ConvNorm, ResNet
 
 BENIGN, MALIGNANT = 0, 1
@@ -61,8 +60,8 @@ class GlobalNetwork(nn.Module):
             self.stages.append(nn.Sequential(first, PreActivationBlock(outputs, outputs, 1, is_first=False)))
         self.norm = nn.BatchNorm2d(_GLOBAL_WIDTHS[-1])
 
-    def forward(self, window: Tensor) -> Tensor:
-        return self.norm(self.stages(functional.max_pool2d(self.stem(window), 3, 2))).relu_()
+    def forward(self, window: Tensor) -> list[Tensor]:
+        return [self.norm(self.stages(functional.max_pool2d(self.stem(window), 3, 2))).relu_()]
 
 
 class GmicNetwork(nn.Module):
@@ -78,13 +77,14 @@ class GmicNetwork(nn.Module):
         self.attention_weight = nn.Linear(_ATTENTION_WIDTH, 1, bias=False)
         self.fusion = nn.Linear(_GLOBAL_WIDTHS[-1] + _LOCAL_WIDTH, 2)
 
-    def forward(self, window: Tensor, compact: Callable[[Tensor], Maps] = lambda maps: maps) -> Outputs:
-        """`window` is (1, 1, row, column). `compact` puts pictures into the fast path's form."""
-        features = dense(self.whole(compact(window)))
+    def forward(self, window: Tensor, engine: Engine | None = None) -> Outputs:
+        """`window` is (1, 1, row, column). Without an engine, torch alone does the work."""
+        engine = engine or Engine(window.device, plain=True)
+        features = dense(engine.run(self.whole, window)[-1])
         saliency = self.saliency(features)[0].sigmoid()
         corners, side = choose_patches(saliency.cpu()), PATCH_CELLS * CELL_PIXELS
         patches = torch.cat([window[..., top : top + side, left : left + side] for top, left in corners])
-        vectors = dense(self.local(compact(patches))[-1]).mean(dim=(2, 3))
+        vectors = dense(engine.run(self.local, patches)[-1]).mean(dim=(2, 3))
         gated = self.attention_content(vectors).tanh() * self.attention_gate(vectors).sigmoid()
         attention = self.attention_weight(gated)[:, 0].softmax(0)
         scores = self.fusion(torch.cat([features[0].amax(dim=(1, 2)), attention @ vectors])).sigmoid()

@@ -1,7 +1,8 @@
-"""How a trained network is run: by the fast path on a CPU's cores, or plainly, in batches."""
+"""How a trained network is run: by the fast path on a CPU's cores, in batches on a GPU, or plainly."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -10,9 +11,12 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from mammocast.nn.inference.cores import core_count, in_threads
+from mammocast.nn.inference.gpu.graphs import replayed
+from mammocast.notes import Note
 
 # A tensor, or the `CompactMaps` that stand in for one.
 Maps = Any
+Forward = Callable[[Maps], list[Maps]]
 
 # Below this, finding the background takes longer than computing it.
 _FEWEST_PIXELS_TO_COMPACT = 40_000
@@ -20,10 +24,19 @@ _FEWEST_PIXELS_TO_COMPACT = 40_000
 
 @dataclass(frozen=True)
 class Engine:
-    """With `plain`, torch alone does the work, in the caller's thread; the network may be in training."""
+    """Runs networks on one device.
+
+    Attributes:
+        device: Where they run.
+        plain: Whether torch alone does the work, in the caller's thread. The network may then be in training.
+        tensor_cores: Whether a GPU's convolutions are ours, in place of cuDNN's.
+        notes: What a model that runs here must put on every exam.
+    """
 
     device: torch.device
     plain: bool = False
+    tensor_cores: bool = False
+    notes: tuple[Note, ...] = ()
 
     def prepare(self, network: nn.Module) -> None:
         """Fold each batch norm into its convolution. The network can no longer be trained or saved."""
@@ -40,13 +53,24 @@ class Engine:
         """On the cores, or one at a time on a GPU, whose memory must hold them."""
         if self.plain:
             return map(function, items)
-        return in_threads(str(self.device), core_count() if self._is_cpu else 1, function, items)
+        if self._is_cpu:
+            return in_threads("cpu", core_count(), function, items)
+        return in_threads("gpu", 1, partial(self._on_gpu, function), items)
+
+    def run(self, network: nn.Module, batch: Tensor, function: Forward | None = None) -> list[Maps]:
+        """Within `each`, compute a list of maps from a batch in the quickest way.
+
+        `function` stands in for the network's `forward`, and must be the same in each call for that network.
+        """
+        if self.plain or self._is_cpu:
+            return (function or network)(self.compactor(batch)(batch))
+        return replayed(function or network, network, batch)
 
     def batches(self, pictures: Sequence[Tensor]) -> list[Tensor]:
         """From pictures of one shape, (1, channel, row, column). On a CPU, batches would only take memory."""
         if self._is_cpu:
             return list(pictures)
-        return [torch.cat(list(pictures)).pin_memory().to(self.device, non_blocking=True)]
+        return [torch.cat([picture.to(self.device) for picture in pictures])]
 
     def compactor(self, batch: Tensor) -> Callable[[Maps], Maps]:
         """What turns this batch, or maps made from it, into the form that is quickest to go on from."""
@@ -55,6 +79,15 @@ class Engine:
         from mammocast.nn.inference.fast.maps import CompactMaps
 
         return lambda maps: CompactMaps.of(maps) if isinstance(maps, Tensor) else maps
+
+    def _on_gpu[T, R](self, function: Callable[[T], R], item: T) -> R:
+        with torch.cuda.device(self.device):
+            if not self.tensor_cores:
+                return function(item)
+            from mammocast.nn.inference.gpu.tensor_cores import OnTensorCores
+
+            with OnTensorCores():
+                return function(item)
 
     @property
     def _is_cpu(self) -> bool:

@@ -1,0 +1,78 @@
+"""The choice between a GPU and the CPU, with the CPU playing GPUs that are sound or faulty."""
+
+import pytest
+import torch
+
+from mammocast import MammocastError
+from mammocast.nn.inference import devices
+from mammocast.nn.inference.devices import choose_device, choose_engine
+from mammocast.nn.inference.engine import Engine
+from mammocast.nn.inference.gpu.check import gpu_fault
+
+
+def too_old(_engine, _maps):
+    raise RuntimeError("CUDA error: no kernel image is available\nCompile with TORCH_USE_CUDA_DSA")
+
+
+FAULTS = {
+    "too old": (too_old, "cannot run the networks (CUDA error: no kernel image is available)"),
+    "ten bits": (lambda _engine, maps: maps.half().float(), "differ from the CPU's"),
+    "nan": (lambda _engine, maps: maps * torch.nan, "differ from the CPU's"),
+}
+
+
+@pytest.fixture
+def plug_in(monkeypatch):
+    """Takes what the GPU does to each of a network's outputs."""
+
+    def plug(spoiled):
+        class Gpu(Engine):
+            def run(self, network, batch):
+                return [spoiled(self, maps) for maps in network(batch)]
+
+        def check(engine):
+            return gpu_fault(Gpu(torch.device("cpu"), plain=True, tensor_cores=engine.tensor_cores))
+
+        monkeypatch.setattr(devices, "gpu_fault", check)
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _device: (9, 0))
+
+    devices._checked_engine.cache_clear()
+    yield plug
+    devices._checked_engine.cache_clear()
+
+
+def test_a_sound_gpu_is_used_and_its_check_draws_none_of_the_callers_random_numbers(plug_in):
+    plug_in(lambda _engine, maps: maps)
+    before = torch.get_rng_state()
+    assert choose_engine() == Engine(torch.device("cuda"), tensor_cores=True)
+    assert choose_device() == torch.device("cuda")
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_cudnn_does_the_work_where_our_convolutions_fail(plug_in):
+    plug_in(lambda engine, maps: maps + engine.tensor_cores)
+    assert choose_engine() == Engine(torch.device("cuda"))
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("name", ["auto", "cuda:0"])
+def test_a_faulty_gpu_leaves_the_scoring_to_the_cpu(plug_in, fault, name):
+    spoiled, reason = FAULTS[fault]
+    plug_in(spoiled)
+    (note,) = (engine := choose_engine(name)).notes
+    assert (engine.device.type, note.code) == ("cpu", "gpu_not_used")
+    assert reason in note
+
+
+def test_training_falls_back_to_the_cpu_only_if_no_gpu_was_named(plug_in):
+    plug_in(too_old)
+    assert choose_device("auto").type == "cpu"
+    with pytest.raises(MammocastError, match="no kernel image"):
+        choose_device("cuda")
+
+
+def test_an_absent_device_is_refused_with_the_choices():
+    with pytest.raises(MammocastError, match="Choose auto, cpu"):
+        choose_engine("cuda:99")
