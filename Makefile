@@ -1,6 +1,14 @@
 # Ray has no build for a later Python yet.
-PYTHON ?= python$(shell cat .python-version)
+VERSION := $(shell cat .python-version)
+ifeq ($(OS),Windows_NT)
+PYTHON ?= py -$(VERSION)
+BIN := .venv/Scripts
+else
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
+endif
+# Where `make demo` finds PyTorch without CUDA. Set it to a mirror, or to nothing for the usual build.
+TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 
 .PHONY: install demo test bench starter
 
@@ -9,9 +17,15 @@ install: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@ .venv/installed-for-demo
+
+.venv/installed-for-demo: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python recipes/cpu_torch.py $(TORCH_CPU_INDEX)
+	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-demo: install
+demo: .venv/installed-for-demo
 	rm -rf demo
 	$(BIN)/mammocast phantom -o demo/exams --patients 1 --cancer-fraction 1
 	$(BIN)/mammocast predict demo/exams -o demo/results --risk-model phantom-risk

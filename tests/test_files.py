@@ -28,6 +28,25 @@ def test_a_folder_appears_only_when_whole(tmp_path):
     assert (tmp_path / "model" / "part").exists()
 
 
+def test_an_empty_folder_is_replaced_even_where_renaming_cannot_do_it(tmp_path, monkeypatch):
+    def replace_as_on_windows(draft, target):
+        if target.is_dir():
+            raise PermissionError("Access is denied")
+        draft.rename(target)
+
+    def write(name):
+        with atomic_path(tmp_path / "model") as draft:
+            draft.mkdir()
+            (draft / name).touch()
+
+    monkeypatch.setattr(type(tmp_path), "replace", replace_as_on_windows)
+    (tmp_path / "model").mkdir()
+    write("first")
+    with pytest.raises(OSError, match="not empty"):
+        write("second")
+    assert [path.name for path in tmp_path.rglob("*")] == ["model", "first"]
+
+
 @given(st.text("=+-@'a1,\" \n", max_size=6))
 def test_text_is_no_formula_and_reads_back_unchanged(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "guarded.csv"

@@ -28,6 +28,8 @@ def atomic_path(target: Path) -> Iterator[Path]:
         yield draft
         if draft.is_file():
             sync(draft)
+        elif draft.is_dir() and target.is_dir():
+            target.rmdir()  # only an empty folder may be replaced, and Windows will not even do that
         draft.replace(target)
     finally:
         if draft.is_dir():
@@ -48,7 +50,7 @@ def sync(path: Path) -> None:
 
 def write_text(target: Path, text: str) -> None:
     with atomic_path(target) as draft:
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def write_csv(target: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
