@@ -12,6 +12,7 @@ from mammocast.models.codes import RefusalCode
 from mammocast.models.detector import Candidate, Detection, Detector
 from mammocast.notes import Note
 from tests.support.dicom import write_exam
+from tests.support.report import follow
 from tests.support.running import rows
 
 
@@ -85,8 +86,7 @@ def test_the_report_shows_one_detectors_marks_at_a_time(run, browser):
         assert page.locator("#exams th").all_inner_texts()[4:8] == ["picky", "Right", "Left", "<b>$"]
         page.check("#only-flagged")
         assert page.locator("#exams td").all_inner_texts()[4:8] == ["none", "0.250", "none", "▲ 0.750"]
-        with page.expect_navigation():
-            page.click("#exams a")
+        follow(page, "007")
 
         def shown():
             return page.locator(".finding:visible").count(), page.locator(".saliency:visible").count()
@@ -94,6 +94,7 @@ def test_the_report_shows_one_detectors_marks_at_a_time(run, browser):
         assert shown() == (2, 2)
         assert page.inner_text("[data-view='L CC'] figcaption") == "L CC\npicky not scored\n<b>$ ▲ 0.750"
         page.click("#detection-1 .findings button")
+        page.keyboard.press("Escape")
         assert (page.input_value("#detector"), shown()) == ("<b>$", (3, 3))
         page.keyboard.press("d")
         page.keyboard.press("s")

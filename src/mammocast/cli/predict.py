@@ -43,6 +43,12 @@ def predict(
         Path | None, typer.Option(metavar="TABLE", help="A table of the patients' known risk factors.")
     ] = None,
     report: Annotated[bool, typer.Option(help="Write the HTML report.")] = True,
+    full_resolution: Annotated[
+        bool,
+        typer.Option(
+            "--full-resolution", help="Put every stored pixel in the report, not only those around findings."
+        ),
+    ] = False,
     vectors: Annotated[bool, typer.Option("--vectors", help="Save the risk model's exam vectors.")] = False,
     dicom: Annotated[bool, typer.Option("--dicom", help="Also write the results as DICOM objects.")] = False,
     device: DeviceOption = "auto",
@@ -97,6 +103,7 @@ def predict(
         risk_model=risk_model,
         risk_factors=risk_factors,
         report=report,
+        full_resolution=full_resolution,
         vectors=vectors,
         dicom=dicom,
         device=device,

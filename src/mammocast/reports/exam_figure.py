@@ -11,7 +11,6 @@ from matplotlib.patches import Rectangle
 
 from mammocast.errors import MammocastError
 from mammocast.exams.errors import UnusableImageError
-from mammocast.exams.exam import Laterality
 from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.exams.results import Assessment, Box, ExamResult, ImageResult
 from mammocast.reports.hanging import Hanger, Hanging, HungImage
@@ -72,10 +71,10 @@ def _hung_again(exam: ExamResult, assessment: Assessment | None) -> Hanging:
     """The hanging of an exam that has only this detector's results."""
     scored = {result.image: result for result in assessment.images} if assessment else {}
     results = tuple(scored.get(used.image, ImageResult(used.image)) for used in exam.images)
-    hanger = Hanger(all_slices=False)
+    hanger = Hanger(for_report=False)
     for result in results:
         try:
-            hanger.add(load_mammogram(result.image), result)
+            hanger.add(load_mammogram(result.image), [result])
         except UnusableImageError as error:
             raise MammocastError(f"{result.image.source.name} can no longer be drawn: {error}.") from None
     return hanger.hanging(ExamResult(exam.identity, (assessment,) if assessment else (), results))
@@ -96,7 +95,7 @@ def _draw_view(axes: Axes, hung: HungImage, hanging: Hanging) -> None:
         return box.x0, box.x1, box.y1, box.y0
 
     image, window, whole = hung.result.image, hanging.window(hung), Box(0, 0, hung.columns, hung.rows)
-    is_right = image.laterality == Laterality.RIGHT
+    is_right = hung.is_right
     pixels = np.asarray(PIL.Image.open(io.BytesIO(hung.jpegs[hung.frame])))
     axes.imshow(pixels, cmap="gray", vmin=0, vmax=255, extent=extent(whole))
     for layer in hung.layers:

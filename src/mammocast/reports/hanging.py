@@ -17,12 +17,19 @@ from mammocast.exams.pixels.greyscale import Greyscale
 from mammocast.exams.pixels.mammogram import Mammogram
 from mammocast.exams.pixels.orientation import Orientation
 from mammocast.exams.results import Assessment, Box, ExamResult, Finding, ImageResult
+from mammocast.reports.one_scale import drawn_pixel_sizes_mm
 from mammocast.reports.overlays import RISK_COLOURS, SALIENCY_COLOURS, Overlay
+from mammocast.reports.stored_pixels import Tile, around_boxes, whole_frame
 
 _MAX_SIDE_PIXELS = 2048
 _MAX_SLICE_SIDE_PIXELS = 1200
 _HANGING_ORDER = (("R CC", "L CC"), ("R MLO", "L MLO"))
-_MARGIN = 0.03
+_MARGIN_MM = 7
+_JPEG_QUALITY = 80
+# The margins of the stored pixels round findings shrink until they take no more than this many JPEGs.
+_ROOM_FOR_TILES = 1.0
+# How many slices above and below a finding keep their stored pixels too.
+_NEIGHBOURING_SLICES = 2
 
 
 class Layer(NamedTuple):
@@ -43,9 +50,11 @@ class HungImage:
         jpegs: A small picture of each frame, in the order of depth.
         frame: The frame to show first.
         orientation: The way from the file's stored pixels to the hung ones.
-        breast: The breast's box with the chest wall on the left, in shares of the picture's height.
+        breast: The box round the breast.
         greyscale: How the file was displayed.
         value_range: The least and greatest of the values that its window takes.
+        tiles: Its stored pixels, as far as they are kept.
+        pixel_mm: The size at which a pixel is drawn, which is a guess if the image has no spacing.
         layers: What each detector shows on it, in the order of the detectors.
         risk_map: Where in it the risk comes from.
         risk_weight: Its share in the risk.
@@ -60,6 +69,8 @@ class HungImage:
     breast: Box
     greyscale: Greyscale
     value_range: tuple[float, float]
+    tiles: tuple[Tile, ...] = ()
+    pixel_mm: float = 1
     layers: tuple[Layer, ...] = ()
     risk_map: Overlay | None = None
     risk_weight: float = 0
@@ -69,12 +80,18 @@ class HungImage:
         """The first detector's findings, each with its box in the hung image."""
         return _hung_boxes(self, self.result)
 
+    @property
+    def is_right(self) -> bool:
+        """Whether it shows a right breast, which hangs with its chest wall on the right."""
+        return self.result.image.laterality == Laterality.RIGHT
+
 
 class Hanging(NamedTuple):
     """`rows` holds the 2D images and then the volumes, in pairs of views. `others` are repeats.
 
-    `outline` is the box, like a `HungImage.breast`, that holds every breast. `leading_layer` is the number
-    of the detector to show first, which is the first that scored any image.
+    `outline` is the box that holds every breast and finding, in millimetres from the middle of the picture's
+    edge at the chest wall. `leading_layer` is the number of the detector to show first, which is the first
+    that scored any image.
     """
 
     images: list[HungImage]
@@ -84,52 +101,75 @@ class Hanging(NamedTuple):
     leading_layer: int = 0
 
     def window(self, hung: HungImage) -> Box:
-        """The part to show. It is alike in all views, so that the breasts keep their sizes."""
-        _, top, width, bottom = (edge * hung.rows for edge in self.outline)
-        left = hung.columns - width if hung.result.image.laterality == Laterality.RIGHT else 0
-        return Box(left, top, left + width, bottom)
+        """The part to show. It has one size in millimetres in all views, so that they have one scale."""
+        _, top, width, bottom = (edge / hung.pixel_mm for edge in self.outline)
+        left = hung.columns - width if hung.is_right else 0
+        return Box(left, hung.rows / 2 + top, left + width, hung.rows / 2 + bottom)
 
 
 class Hanger:
-    """Takes an exam's images while they are decoded, and keeps only small pictures of them."""
+    """Takes an exam's images while they are decoded, and keeps only what will be shown of them.
 
-    def __init__(self, *, all_slices: bool = True) -> None:
-        self._all_slices = all_slices
+    That is a small picture of each image. For the report it is also every slice of a volume, and the stored
+    pixels around the findings or, with `full_resolution`, all of them.
+    """
+
+    def __init__(self, *, for_report: bool = True, full_resolution: bool = False) -> None:
+        self._for_report, self._full_resolution = for_report, full_resolution
         self._hung: dict[Image, HungImage] = {}
 
-    def add(self, mammogram: Mammogram, result: ImageResult) -> None:
-        """A volume opens on the slice with its best finding."""
+    def add(self, mammogram: Mammogram, results: Sequence[ImageResult]) -> None:
+        """Keep an image, given each detector's result for it. A volume opens on its best finding's slice."""
         image, orientation = mammogram.image, mammogram.orientation
         is_right = image.laterality == Laterality.RIGHT
         orientation = replace(orientation, mirror=orientation.mirror != is_right)
-        rows, columns = orientation.upright_shape
-        scale = min(
-            1, (_MAX_SLICE_SIDE_PIXELS if image.frames > 1 else _MAX_SIDE_PIXELS) / max(rows, columns)
-        )
-        first = result.findings[0].frame if result.findings else mammogram.frame.number
-        saved = []
+        findings = [finding for result in results for finding in result.findings]
+        first = findings[0].frame if findings else mammogram.frame.number
+        saved, tiles = [], []
         for frame in _readable_frames(mammogram):
-            if self._all_slices or frame.number == first:
-                size = max(round(rows * scale), 1), max(round(columns * scale), 1)
-                small = resized(mammogram.upright(frame), *size)[:, :: -1 if is_right else 1]
-                jpeg = io.BytesIO()
-                PIL.Image.fromarray(np.rint(small * 255).astype(np.uint8)).save(jpeg, "JPEG", quality=88)
-                saved.append((frame.depth, frame.number, jpeg.getvalue()))
-                if not self._all_slices:
+            if self._for_report or frame.number == first:
+                jpeg = _small_picture(mammogram, frame)
+                saved.append((frame.depth, frame.number, jpeg))
+                if not self._for_report:
                     break
+                tiles += self._tiles(frame, orientation, findings, _ROOM_FOR_TILES * len(jpeg))
         jpegs = {number: jpeg for _, number, jpeg in sorted(saved)}
-        ys, xs = np.nonzero(mask := mammogram.breast.mask)
-        breast = Box(*(np.array([0, ys.min(), xs.max() + 1, ys.max() + 1]) / len(mask)).tolist())
         greyscale, stored = mammogram.frame.greyscale, mammogram.frame.stored
         low, high = sorted(greyscale.modality_values(np.array([stored.min(), stored.max()], float)).tolist())
+        rows, columns = orientation.upright_shape
+        top, _, bottom, depth = (edge * rows / len(mammogram.breast.mask) for edge in mammogram.breast.bounds)
+        breast = Box(columns - depth, top, columns, bottom) if is_right else Box(0, top, depth, bottom)
         self._hung[image] = HungImage(
-            result, jpegs, rows, columns, first, orientation, breast, greyscale, (low, high)
+            ImageResult(image),
+            jpegs,
+            rows,
+            columns,
+            first,
+            orientation,
+            breast,
+            greyscale,
+            (low, high),
+            tuple(tiles),
+        )
+
+    def _tiles(
+        self, frame: Frame, orientation: Orientation, findings: Sequence[Finding], room_bytes: float
+    ) -> list[Tile]:
+        if self._full_resolution:
+            return whole_frame(frame, orientation)
+        near = (finding for finding in findings if abs(finding.frame - frame.number) <= _NEIGHBOURING_SLICES)
+        return around_boxes(
+            frame, orientation, [orientation.box_to_upright(one.box) for one in near], room_bytes
         )
 
     def hanging(self, exam: ExamResult) -> Hanging:
         """A view's most suspicious image is hung; its others go below."""
         detections = exam.assessments_for("detection")
-        images = [_with_overlays(self._hung[result.image], exam, detections) for result in exam.images]
+        sizes = drawn_pixel_sizes_mm({result.image: self._hung[result.image].rows for result in exam.images})
+        finished = (
+            replace(self._hung[one.image], result=one, pixel_mm=sizes[one.image]) for one in exam.images
+        )
+        images = [_with_overlays(hung, exam, detections) for hung in finished]
         leading = next((at for at, assessment in enumerate(detections) if assessment.images), 0)
         if detections:
             images.sort(key=lambda hung: -(hung.layers[leading].score or 0))
@@ -142,9 +182,34 @@ class Hanger:
             ]
             for is_volume in sorted({is_volume for is_volume, _ in first})
         ]
-        _, tops, widths, bottoms = zip(*([one.breast for one in images] or [Box(0, 0, 1, 1)]), strict=True)
-        outline = Box(0, max(min(tops) - _MARGIN, 0), max(widths) + _MARGIN, min(max(bottoms) + _MARGIN, 1))
-        return Hanging(images, rows, [one for one in images if one not in first.values()], outline, leading)
+        others = [one for one in images if one not in first.values()]
+        return Hanging(images, rows, others, _outline(images), leading)
+
+
+def _small_picture(mammogram: Mammogram, frame: Frame) -> bytes:
+    picture, image = mammogram.upright(frame), mammogram.image
+    scale = min(1, (_MAX_SLICE_SIDE_PIXELS if image.frames > 1 else _MAX_SIDE_PIXELS) / max(picture.shape))
+    small = resized(picture, *(max(round(side * scale), 1) for side in picture.shape))
+    grey = np.rint(small * 255).astype(np.uint8)[:, :: -1 if image.laterality == Laterality.RIGHT else 1]
+    jpeg = io.BytesIO()
+    PIL.Image.fromarray(grey).save(jpeg, "JPEG", quality=_JPEG_QUALITY, optimize=True)
+    return jpeg.getvalue()
+
+
+def _outline(images: Sequence[HungImage]) -> Box:
+    """Fields of different sizes share their middle, since the breast is centred on the detector."""
+    edges = [(0.0, 0.0, 0.0)]
+    for hung in images:
+        for box in (hung.breast, *(box for layer in hung.layers for box, _ in layer.boxes)):
+            depth, middle, size = (
+                hung.columns - box.x0 if hung.is_right else box.x1,
+                hung.rows / 2,
+                hung.pixel_mm,
+            )
+            top, bottom = max(box.y0 - _MARGIN_MM / size, 0), min(box.y1 + _MARGIN_MM / size, hung.rows)
+            edges.append(((top - middle) * size, min(depth, hung.columns) * size, (bottom - middle) * size))
+    tops, depths, bottoms = zip(*edges, strict=True)
+    return Box(0, min(tops), max(depths) + _MARGIN_MM, max(bottoms))
 
 
 def _with_overlays(hung: HungImage, exam: ExamResult, detections: Sequence[Assessment]) -> HungImage:

@@ -20,8 +20,9 @@ from mammocast.models.selection import Selection
 from mammocast.nn.inference.cores import core_count, in_threads
 from mammocast.notes import Note
 
-# Sees each image while its pixels are still in memory, as the report does. Views come in parallel.
-Observer = Callable[[Mammogram, ImageResult], None]
+# Sees each image while its pixels are still in memory, as the report does, with the results of the detectors
+# that scored it. Views come in parallel.
+Observer = Callable[[Mammogram, Sequence[ImageResult]], None]
 # For each model, what it kept of the patient's earlier exams.
 Histories = Sequence[list[tuple[Identity, Any]]]
 
@@ -94,8 +95,8 @@ def _prepare_image(
     for model, selection in takers:
         selection.add(image, partial(model.prepare, mammogram))
     if observer and takers:
-        scored = selections[0].prepared.get(image)
-        observer(mammogram, scored if isinstance(scored, ImageResult) else ImageResult(image))
+        prepared = (selection.prepared.get(image) for selection in selections)
+        observer(mammogram, [result for result in prepared if isinstance(result, ImageResult)])
     return _Decoded(Likeness.of(mammogram), mammogram.notes)
 
 

@@ -25,6 +25,7 @@ from mammocast.exams.result_files import (
     VECTORS,
 )
 from mammocast.files import atomic_path, locked, read_csv_columns, write_text
+from mammocast.reports.html import MARKS_PAGE
 from mammocast.spool import sorted_on_disk
 
 _PROGRESS = ".progress"
@@ -32,7 +33,7 @@ _CLAIM = f"{_PROGRESS}/inputs.json"
 # These files describe the whole run, and are replaced together when it finishes.
 _SUMMARIES = (
     *(RUN_RECORD, EXAM_SCORES, IMAGE_SCORES, FINDINGS, SKIPPED, VECTORS),
-    *(FURTHER_FINDINGS, RISK_EXPLANATIONS, INDEX_PAGE),
+    *(FURTHER_FINDINGS, RISK_EXPLANATIONS, MARKS_PAGE, INDEX_PAGE),
 )
 _EXAM_FOLDERS = (PAGES_FOLDER, DICOM_FOLDER)
 # Matches an exam's folder or page, or a draft of one. Anything else there is the user's, and stays.

@@ -38,13 +38,18 @@ class Scored(NamedTuple):
 
 @dataclass(frozen=True)
 class Scorer:
-    """The models and options of a run. `notes` go on every exam, and say why a task has no model."""
+    """The models and options of a run.
+
+    `notes` go on every exam, and say why a task has no model. With `full_resolution`, an exam's page holds
+    all of its stored pixels, and not only those around findings.
+    """
 
     models: tuple[Model[Any], ...]
     notes: tuple[Note, ...] = ()
     report: bool = False
     dicom: bool = False
     has_factor_table: bool = False
+    full_resolution: bool = False
 
     @property
     def cards(self) -> tuple[ModelCard, ...]:
@@ -63,7 +68,7 @@ class Scorer:
     def settings_hash(self) -> str:
         """Hash of the code, models and options, so that a change to any of them scores the exam again."""
         models = [model.scoring_settings() for model in self.models]
-        options = self.notes, self.dicom, self.has_factor_table
+        options = self.notes, self.dicom, self.has_factor_table, self.full_resolution
         return short_hash(code_hash(), library_versions(), models, options)
 
     def on(self, device: str) -> Callable[[Job], list[Scored]]:
@@ -85,7 +90,7 @@ class Scorer:
             score_exam,  # it imports torch, which the service's front never needs
         )
 
-        hanger = Hanger(all_slices=self.report)
+        hanger = Hanger(for_report=self.report, full_resolution=self.full_resolution)
         result = score_exam(
             item.exam, self.models, item.factors, hanger.add if self.folders else None, histories
         )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mammocast.exams.result_files import RUN_RECORD
 from mammocast.files import write_text
-from mammocast.reports import html, tables
+from mammocast.reports import exam_list, tables
 from mammocast.scoring.jobs import library_versions
 from mammocast.scoring.output_folder import resolved
 from mammocast.scoring.predictions import Predictions
@@ -60,4 +60,4 @@ def write_summaries(
     if vectors:
         tables.write_vectors(folder, exams)
     if report:
-        html.write_index(folder, exams, keys, predictions.skipped, cards)
+        exam_list.write_index(folder, exams, keys, predictions.skipped, cards)

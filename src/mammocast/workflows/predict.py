@@ -13,6 +13,7 @@ from mammocast.exams.in_memory import ArrayImage
 from mammocast.models.tasks import Task
 from mammocast.pacs.access import PacsAccess
 from mammocast.progress import Progress, silent
+from mammocast.reports.history import write_histories
 from mammocast.scoring import cluster
 from mammocast.scoring.cohort_run import FileCohort
 from mammocast.scoring.ledger import opened_ledger
@@ -38,6 +39,7 @@ def predict(
     risk_model: ModelLike | None = None,
     risk_factors: TableSource | None = None,
     report: bool = True,
+    full_resolution: bool = False,
     dicom: bool = False,
     vectors: bool = False,
     device: str = "auto",
@@ -58,6 +60,8 @@ def predict(
         risk_model: A risk model's name or folder, or a loaded one. The default is `mirai`.
         risk_factors: A table of known risk factors.
         report: Whether to write the HTML report.
+        full_resolution: Whether the report holds every stored pixel, and not only those around findings.
+            It then takes about as much disk as the images do when compressed without loss.
         dicom: Whether to write the results as DICOM objects too.
         vectors: Whether to save the risk model's exam vectors.
         device: "auto", "cpu", "cuda" or "cuda:N".
@@ -112,7 +116,7 @@ def predict(
         cluster_device = stack.enter_context(cluster.connected(ray, device)) if ray else None
         chosen = {task: given[task] for task in asked}
         models, notes = load_models(chosen, asked if tasks else configured, "cpu" if ray else device)
-        scorer = Scorer(models, notes, report and bool(out), dicom, has_factors)
+        scorer = Scorer(models, notes, report and bool(out), dicom, has_factors, full_resolution)
         record.end_step("loading_models")
 
         folder = stack.enter_context(claimed(out, paths, cohort.archive)) if out else None
@@ -121,6 +125,8 @@ def predict(
         record.end_step("scoring")
 
         if folder:
+            if report:
+                write_histories(folder.path, predictions.exams, keys)
             with folder.staged_summaries() as stage:
                 write_summaries(stage, predictions, keys, report=report, vectors=vectors)
                 record.write(stage, predictions)
