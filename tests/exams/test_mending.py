@@ -1,6 +1,9 @@
 """Windows, padding and burnt-in text: the picture comes out as the clean one does, with a note."""
 
+import tarfile
+
 import numpy as np
+import pydicom
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -18,6 +21,7 @@ from mammocast.exams.source import Source
 from mammocast.risk.settings import Preprocessing
 from mammocast.risk.views import ViewReader
 from tests.support.dicom import breast, item, loaded, mammogram
+from tests.support.outside import shared
 from tests.support.turning import EIGHT_WAYS
 
 ROWS = 512
@@ -281,3 +285,41 @@ def test_every_slice_of_a_volume_is_mended(load):
     for frame in volume.frames(range(3)):
         np.testing.assert_array_equal(volume.upright(frame), volume.picture)
         np.testing.assert_array_equal(volume.picture_of(frame.number), volume.picture)
+
+
+def test_a_window_that_blackens_only_the_fat_is_replaced_but_not_in_a_synthetic_image(load):
+    black = int(np.percentile(clean()[clean() > 600], 12))
+    window = {"WindowCenter": (black + 4096) // 2, "WindowWidth": 4096 - black}
+    np.testing.assert_allclose(load(clean(), **window).picture, clean() / 4095, atol=1e-6)
+    assert not load(clean(), SeriesDescription="L MLO C-View", **window).notes
+
+
+@pytest.mark.parametrize("polarity", ["MONOCHROME2", "MONOCHROME1"])
+def test_tissue_that_is_stored_far_from_the_air_is_not_washed_out_by_mending(load, polarity):
+    pixels = np.where(clean() > 100, 2000 + clean() // 3, 0).astype(np.uint16)
+    stored = pixels if polarity == "MONOCHROME2" else 4095 - pixels
+    result = load(stored, PhotometricInterpretation=polarity, **HIDING["all white"])
+    assert codes(result) == ["window_replaced"]
+    assert np.abs(result.picture - clean() / 4095).mean() < 0.05
+
+
+def test_the_grain_of_saturated_tissue_is_no_text(tmp_path):
+    with tarfile.open(shared("mirai/exam0.tar.xz")) as archive:
+        view = pydicom.dcmread(archive.extractfile("exam0/L_CC.dcm"))
+    view.update({"WindowCenter": 1800, "WindowWidth": 3000})
+    assert not loaded(view, tmp_path / "a.dcm").notes
+
+
+def test_a_straight_clip_stays_however_sharp_it_is(load):
+    assert not load(burnt(drawn(lambda pen: pen.line((40, 290, 62, 302), 255, 3)))).notes
+
+
+def test_a_mass_and_calcifications_on_the_line_of_a_text_stay(load):
+    def lesions(pen):
+        pen.ellipse((104, 283, 118, 297), 255)
+        pen.ellipse((126, 290, 128, 292), 255)
+
+    marks = drawn(lesions)
+    result = load(burnt(np.maximum(marks, words())))
+    assert codes(result) == ["text_removed"]
+    assert (result.picture[marks > 0] == 1).all()

@@ -73,3 +73,17 @@ def test_a_breast_that_overflows_the_film_is_kept_by_a_wide_margin(refusal, monk
 
 def test_a_breast_stored_as_a_white_shape_is_refused(refusal):
     assert refusal(np.minimum(breast(), 256.0)) == "clipped"
+
+
+FILLS = {
+    "noise": lambda y, x: np.random.default_rng(0).random(y.shape),
+    "faint noise": lambda y, x: np.random.default_rng(0).normal(0.5, 0.05, y.shape),
+    "ramp": lambda y, x: 0.9 - x / 600,
+    "squares": lambda y, x: 0.3 + 0.5 * ((x // 20 + y // 20) % 2),
+}
+
+
+@pytest.mark.parametrize("fill", FILLS.values(), ids=FILLS)
+def test_a_breasts_outline_without_tissue_in_it_is_refused(refusal, fill):
+    outline = breast(0, "MLO", 512) > 300
+    assert refusal(outline * fill(*np.indices(outline.shape))) == "not_a_mammogram"

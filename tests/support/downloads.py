@@ -10,7 +10,8 @@ ROWS, COLUMNS = 300, 240
 
 def breast(chest_wall="L"):
     y, x = np.mgrid[:ROWS, :COLUMNS]
-    pixels = np.clip(1 - (x / 150) ** 2 - ((y - 150) / 140) ** 2, 0, 1) ** 0.3 * 600
+    pixels = np.clip(1 - (x / 150) ** 2 - ((y - 150) / 140) ** 2, 0, 1) ** 0.3 * 570
+    pixels *= 1 + 0.05 * np.sin(x / 2) * np.sin(y / 3)  # A smooth dome would be refused as no mammogram.
     return (pixels if chest_wall == "L" else pixels[:, ::-1]).astype(np.uint16)
 
 

@@ -1,12 +1,12 @@
 """Refusing pictures that no model should score. Each check raises `UnusableImageError` with its reason."""
 
 import numpy as np
-from scipy import ndimage
 
 from mammocast.exams.errors import UnusableImageError
 from mammocast.exams.pixels.breast import Breast, Brightness, find_breast, looks_negative, resized
 from mammocast.exams.pixels.classifier import Content, network_input, probabilities
 from mammocast.exams.pixels.codes import PictureCode
+from mammocast.exams.pixels.texture import Texture
 
 _MIN_COARSE_VARIANCE_SHARE = 0.05
 _MAX_WHITE_SHARE = 0.4
@@ -16,9 +16,8 @@ _OVERFLOWING_BELOW, _WITHOUT_CHEST_WALL_BELOW = 0.001, 0.3
 # A breast that overflows the detector still leaves air in a corner.
 _MIN_OVERFLOWING_SHARE, _MAX_OVERFLOWING_SHARE = 0.8, 0.99
 _MIN_CHEST_WALL_HEIGHT = 0.8
-# In shares of the contrast between air and dense tissue.
+# As a share of the contrast between air and dense tissue.
 _FOG = 0.12
-_MIN_TISSUE_DETAIL, _MAX_TISSUE_DETAIL = 0.003, 0.15
 
 
 def require_subject_on_black(picture: Brightness, small: Brightness) -> None:
@@ -35,8 +34,10 @@ def require_plain_breast(small: Brightness, breast: Breast) -> None:
     """Refuse a thumbnail whose subject is no breast, holds an implant, or has lost its tissue to white."""
     chances = probabilities(network_input(small, breast))
     is_implant = chances[Content.IMPLANT] > chances[Content.OTHER]
-    least = _IMPLANT_BELOW if is_implant else _least_probability(small, breast)
-    is_refused = chances[Content.BREAST] < least and not _is_breast_without_fog(small, breast)
+    texture = Texture.of(small, breast)
+    least = _IMPLANT_BELOW if is_implant else _least_probability(breast, texture)
+    is_doubtful = chances[Content.BREAST] < least
+    is_refused = is_doubtful and not (texture.is_usual and _is_breast_without_fog(small, breast))
     if is_refused and is_implant:
         raise UnusableImageError(
             PictureCode.IMPLANT, "breast implant, seen in the picture though no tag says so"
@@ -46,36 +47,20 @@ def require_plain_breast(small: Brightness, breast: Breast) -> None:
         raise UnusableImageError(
             PictureCode.CLIPPED, "the picture shows a plain white shape, with no tissue in it"
         )
-    if is_refused:
+    if is_refused or texture.is_impossible:
         raise UnusableImageError(PictureCode.NOT_A_MAMMOGRAM, "the picture does not look like a mammogram")
 
 
-def _least_probability(small: Brightness, breast: Breast) -> float:
+def _least_probability(breast: Breast, texture: Texture) -> float:
     """How sure the network must be. It goes mostly by the outline, which an overflowing breast lacks."""
     overflows = _MIN_OVERFLOWING_SHARE < breast.mask.mean() < _MAX_OVERFLOWING_SHARE
-    if overflows and _has_tissue_texture(small, breast):
+    if overflows and texture.is_usual:
         return _OVERFLOWING_BELOW
     _, left, _, right = breast.bounds
     heights = breast.mask[:, left:right].sum(axis=0)
     end = max(len(heights) // 10, 1)
     has_chest_wall = max(heights[:end].max(), heights[-end:].max()) >= _MIN_CHEST_WALL_HEIGHT * heights.max()
     return _OTHER_BELOW if has_chest_wall else _WITHOUT_CHEST_WALL_BELOW
-
-
-def _has_tissue_texture(small: Brightness, breast: Breast) -> bool:
-    """Whether there is faint detail throughout, with a finer grain in it, and no hard edge as of bone."""
-    inner = ndimage.minimum_filter(breast.mask, 21, mode="constant")
-    if not inner.any():
-        return False
-    smooth = ndimage.uniform_filter(small, 3)
-    detail = np.abs(smooth - ndimage.uniform_filter(small, 11))[inner]
-    grain = np.median(np.abs(small - smooth)[inner])
-    usual, strongest = np.percentile(detail, [50, 99])
-    return bool(
-        grain < usual < 5 * grain
-        and usual > _MIN_TISSUE_DETAIL * breast.contrast
-        and strongest < _MAX_TISSUE_DETAIL * breast.contrast
-    )
 
 
 def _is_breast_without_fog(small: Brightness, breast: Breast) -> bool:

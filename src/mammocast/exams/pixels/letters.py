@@ -34,8 +34,8 @@ def drawn_marks(inked: Mask, is_pure_ink: Mask, picture_rows: int) -> Mask:
         shape = shapes[box] == number
         length = max(shape.shape)
         if length >= max(_MIN_MARK_LENGTH * picture_rows, 2 * _MIN_LETTER_PIXELS) and _is_whole(box, inked):
-            width = 2 * ndimage.distance_transform_edt(np.pad(shape, 1)).max() - 1
-            is_stroke[number] = width <= _MAX_STROKE_WIDTH * length
+            width = _stroke_width(shape)
+            is_stroke[number] = width <= _MAX_STROKE_WIDTH * length and not _is_bar(shape, width)
             hollows += _is_hollow(shape)
     strokes = is_stroke.sum()
     # Several strokes without hollows may be clips, or calcifications along the ducts.
@@ -58,7 +58,23 @@ def lines_of_letters(inked: Mask) -> Mask:
     is_text = np.zeros(count, bool)
     for edges in (corners, corners[:, [1, 0, 3, 2]]):
         is_text |= _on_lines(edges, is_hollow)
-    return np.append(False, is_text)[shapes] if is_text.any() else text
+    if not is_text.any():
+        return text
+    # A mass or a coarse calcification that lies on the line is thicker than the letters' strokes.
+    widths = np.array([is_text[at] and _stroke_width(shapes[box] == at + 1) for at, box in enumerate(boxes)])
+    is_text &= widths <= 2 * np.median(widths[is_text & is_hollow]) + 1
+    return np.append(False, is_text)[shapes]
+
+
+def _stroke_width(shape: Mask) -> float:
+    """The diameter of the largest disc that fits into the shape."""
+    return float(2 * ndimage.distance_transform_edt(np.pad(shape, 1)).max() - 1)
+
+
+def _is_bar(shape: Mask, width: float) -> bool:
+    """Whether a stroke is straight, as surgical clips and the rods of calcified ducts are."""
+    across = np.sqrt(12 * max(np.linalg.eigvalsh(np.cov(np.nonzero(shape)))[0], 0))
+    return bool(across < 1.5 * width + 1)
 
 
 def _is_whole(box: tuple[slice, ...], inked: Mask) -> bool:
@@ -96,7 +112,9 @@ def _on_lines(corners: NDArray[Any], is_hollow: Mask) -> Mask:
             and (level & is_hollow).sum() >= (2 if size >= 8 else 3)
             and max(at_top.sum(), at_bottom.sum()) >= 0.7 * letters.sum()
         ):
-            on_lines |= line
+            # Specks beyond the first and the last letter may be calcifications.
+            reach = 0.4 * size
+            on_lines |= line & (right >= left[letters].min() - reach) & (left <= right[letters].max() + reach)
     return on_lines
 
 

@@ -86,7 +86,8 @@ class Mammogram:
         # Slices that share the centre's rules share its verdict, so that a volume is shown alike throughout.
         if greyscale == (self.replaced_greyscale or self.frame.greyscale):
             return replace(frame, greyscale=self.frame.greyscale)
-        return replace(frame, greyscale=usable_greyscale(greyscale, self.orientation.cropped(frame.stored)))
+        stored = self.orientation.cropped(frame.stored)
+        return replace(frame, greyscale=usable_greyscale(greyscale, stored, is_reconstructed=True))
 
 
 def load_mammogram(image: Image) -> Mammogram:
@@ -163,9 +164,10 @@ def _shown(
 ) -> tuple[Mammogram, Brightness]:
     """Display the cropped frame and find its breast. Also returns the upright thumbnail."""
     stored = orientation.cropped(frame.stored)
+    is_reconstructed = image.kind in (Kind.SYNTHETIC, Kind.TOMOSYNTHESIS)
 
     def displayed(stated: Greyscale) -> tuple[Greyscale, Brightness, Brightness]:
-        greyscale = usable_greyscale(stated, stored)
+        greyscale = usable_greyscale(stated, stored, is_reconstructed=is_reconstructed)
         picture = greyscale.display(stored)
         # The thumbnail is made before mirroring, so that it is the same however often this is called.
         return greyscale, picture, thumbnail(replace(orientation, mirror=False).turned(picture))

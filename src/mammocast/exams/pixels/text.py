@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from mammocast.exams.errors import UnusableImageError
@@ -26,6 +27,8 @@ _MIN_EDGES = 6
 _MAX_SOFTNESS = 0.22
 # A mark has no line of text to vouch for it, so its edge must be sharper than that of metal in an X-ray.
 _MAX_MARK_SOFTNESS, _MAX_HALO = 0.15, 0.05
+_MIN_INKLIKE_SHARE, _MAX_INKLIKE_SHARE_AROUND = 0.15, 0.05
+_MIN_RISE_OVER_GRAIN = 8
 _MAX_REGIONS = 12
 _MAX_HIDDEN_SHARE = 0.1
 
@@ -69,7 +72,7 @@ def find_text(picture: Brightness, breast: Breast) -> tuple[BurntText, ...]:
             is_sharp = bool(text.any()) and _is_sharp_mark(part, text, contrast, is_exact)
         else:
             continue
-        if not is_sharp:
+        if not (is_sharp and (text := _standing_out(part, text, ink, contrast)).any()):
             continue
         # Letters have soft edges where they were smoothed or compressed.
         covered = ndimage.maximum_filter(text, 3 if _edge_softness(part, text, contrast) < 0.03 else 5)
@@ -133,6 +136,29 @@ def _bright_strokes(part: Brightness, ink: float, contrast: float, picture_rows:
     is_inked = np.zeros(count + 1, bool)
     is_inked[shapes[strokes & (part - background > 0.75 * (ink - background))]] = True
     return is_inked[shapes]
+
+
+def _standing_out(part: Brightness, text: Mask, ink: float, contrast: float) -> Mask:
+    """The words that consist of ink, and whose surroundings are clearly unlike it.
+
+    The grain of dense tissue or of a lesion makes sharp shapes too, above all where it is saturated. They are
+    the peaks of something bright: they rise little above the grain, and few of their pixels reach the ink.
+    """
+    words, count = ndimage.label(ndimage.maximum_filter(text, 9))
+    around = (words > 0) & ~ndimage.maximum_filter(text, 5)
+    is_inklike = np.abs(part - ink) < _MIN_STEP * contrast
+    grain = np.abs(part - ndimage.uniform_filter(part, 3))
+
+    def means(values: Brightness | Mask, pixels: Mask) -> NDArray[np.float64]:
+        sums, sizes = (np.bincount(words[pixels], weights, count + 1) for weights in (values[pixels], None))
+        return sums / np.maximum(sizes, 1)
+
+    stands_out: Mask = (
+        (means(is_inklike, text) >= _MIN_INKLIKE_SHARE)
+        & (means(is_inklike, around) <= _MAX_INKLIKE_SHARE_AROUND)
+        & (np.abs(means(part, text) - means(part, around)) >= _MIN_RISE_OVER_GRAIN * means(grain, around))
+    )
+    return text & stands_out[words]
 
 
 def _is_sharp_mark(part: Brightness, mark: Mask, contrast: float, is_exact: bool) -> bool:
