@@ -195,3 +195,33 @@ def test_a_frames_numbers_are_read_exactly(values):
 def test_what_is_no_table_is_named():
     with pytest.raises(TableError, match="but got dict"):
         read_table({"x": [1]}, ["x"])
+
+
+def registry_workbook(path, fill):
+    with xlsxwriter.Workbook(path, {"default_date_format": "dd/mm/yy"}) as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("B1:D2", "Registry")
+        sheet.write_row("B3", ["patient_id", "diagnosis_date", "laterality"])
+        sheet.write_column("D4", ["L", "R", "L"])
+        sheet.write_row("B6", ["8", date(2021, 2, 3)])
+        fill(sheet, book.add_format({"num_format": "dd/mm/yy"}))
+    return read_table(path, ["patient_id", "diagnosis_date"])
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
+    def fill(sheet, as_date):
+        sheet.merge_range("B4:B5", "007")
+        sheet.merge_range("C4:C5", date(2020, 1, 31), as_date)
+
+    table = registry_workbook(tmp_path / "a.xlsx", fill)
+    assert table.text("patient_id") == ["007", "007", "8"]
+    assert dates(table, "diagnosis_date") == [date(2020, 1, 31)] * 2 + [date(2021, 2, 3)]
+
+
+@pytest.mark.parametrize(("value", "shown"), [("#REF!", "#REF!"), ("#VALUE!", "#VALUE!"), ("", "#UNCALC")])
+def test_a_failed_formula_is_not_an_empty_cell(tmp_path, value, shown):
+    table = registry_workbook(
+        tmp_path / "a.xlsx", lambda sheet, _: sheet.write_formula("C5", "=Z1", None, value)
+    )
+    with pytest.raises(TableError, match=f"row 5: diagnosis_date is '{shown}"):
+        dates(table, "diagnosis_date")

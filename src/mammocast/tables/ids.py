@@ -15,7 +15,7 @@ from mammocast.tables.table import Table, TableError
 STUDY_UIDS = "study_uids"
 _ROUNDED = re.compile(r"\d[.,]\d*E\+?\d+|\d+E\+\d+", re.I)
 # Python's word for a missing value, and what a spreadsheet shows for a failed formula or a narrow column.
-_NO_IDENTIFIER = re.compile(r"none|#+|#(REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)", re.I)
+_NO_IDENTIFIER = re.compile(r"none|#+|#[A-Z]+(/0)?[!?]", re.I)
 
 
 class ExamIds(Protocol):
