@@ -204,3 +204,11 @@ def test_an_image_tables_pathology_gives_each_exams_cancer():
 def test_where_takes_several_values(column, cells, wanted, kept):
     rules = JoinRules(where={column: wanted})
     assert rules.kept_rows(rules.read(pl.DataFrame({column: cells}), ())) == kept
+
+
+def test_for_risk_a_cancer_after_the_registry_is_complete_is_censored_like_other_womens_follow_up(build):
+    exams, registry = ["A,a,2015-01-01,1", "B,b,2015-01-01,1"], ["A,2019-03-01,", "B,,2020-01-01"]
+    rows = build(exams, registry, registry_complete_until="2018-06-01")
+    assert [(rows[name]["years_to_cancer"], rows[name]["years_to_last_followup"]) for name in "ab"] == [
+        ("", "3")
+    ] * 2

@@ -99,3 +99,15 @@ def test_a_public_sets_training_patients_still_give_development_patients(trainin
     assert all(
         found[patient] == "dev" for patient, split in chosen_splits("BCDEFGH", 0.2).items() if split == "dev"
     )
+
+
+@pytest.mark.parametrize("read", [detector_splits, risk_splits])
+def test_a_split_counts_in_tables_of_boxes_and_risk_factors_and_under_other_headings(
+    training_folder, table, read
+):
+    folder = training_folder({}, {})
+    table(
+        "risk_factors.csv", "patient_id,weight_kg,Split", "A,60,Test", *(f"{name},70," for name in "BCDEFGH")
+    )
+    table("boxes.csv", "file_path,x0,y0,x1,y1,lesion_type,pathology,split_group", "B.dcm,1,1,9,9,mass,,test")
+    assert {patient for patient, split in read(folder).items() if split == "test"} == {"A", "B"}

@@ -86,3 +86,9 @@ def test_a_data_folder_that_cannot_be_written_still_gives_a_record(monkeypatch, 
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "file"))
     card = card_of(record_patients(Role.TRAINING, [exam(1, 1)]))
     assert seen_by(card, [exam(1, 1)]).roles == [Role.TRAINING]
+
+
+def test_our_patients_are_found_among_a_larger_hospitals_namesakes():
+    card = card_of(record_patients(Role.TRAINING, [exam(n, n, age=40 + n % 30) for n in range(200)]))
+    pooled = [exam(n, 900 + n, age=40 + n % 30 + 5 * (n >= 80)) for n in range(200)]
+    assert seen_by(card, pooled).roles == [Role.TRAINING] * 80 + [None] * 120

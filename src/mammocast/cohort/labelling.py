@@ -54,7 +54,8 @@ def label_cohort(
         detections = detection_outcomes(patients, rules)
     for patient in patients:
         for visit in patient.eligible_visits:
-            detection, risk = detections[visit.exam], risk_outcome(patient, visit, rules)
+            detection = detections[visit.exam]
+            risk = risk_outcome(patient, visit, rules, registry.coverage.complete_until)
             is_case = (
                 detection.cancer
                 or detection.mode

@@ -250,7 +250,7 @@ def _doubts(
         "diagnosed after their last_followup_date (the diagnosis counts)": sum(
             record.diagnoses[0].day > (record.last_followup_date or date.max) for record in listed
         ),
-        "diagnosed after the registry is complete (these count, which overstates the cancer rate)": sum(
+        "diagnosed after the registry is complete (for risk, they are cancer-free until that day)": sum(
             record.diagnoses[0].day > (complete_until or date.max) for record in listed
         ),
         "followed until a day that is still to come": sum(

@@ -1,10 +1,12 @@
 """Years to cancer and of follow-up (Yala et al. 2021, Materials and Methods)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 
 from mammocast.cohort.detection_labels import is_for_training
 from mammocast.cohort.months import whole_years
 from mammocast.cohort.patients import Exclusion, Patient, Visit
+from mammocast.cohort.registry import Record
 from mammocast.cohort.rules import CohortRules
 from mammocast.cohort.splits import Split
 from mammocast.exams.exam import STANDARD_LABELS
@@ -29,7 +31,13 @@ class RiskOutcome:
         return self.years_to_cancer is not None and self.years_to_cancer < HORIZON_YEARS
 
 
-def risk_outcome(patient: Patient, visit: Visit, rules: CohortRules) -> RiskOutcome:
+def risk_outcome(
+    patient: Patient, visit: Visit, rules: CohortRules, complete_until: date | None
+) -> RiskOutcome:
+    """A cancer after the registry is complete does not count, since other women's years then do not."""
+    if visit.next_diagnosis and complete_until and visit.next_diagnosis.day > complete_until:
+        visit = replace(visit, next_diagnosis=None)
+        patient = replace(patient, record=Record(followed_until=complete_until), visits=[visit])
     if exclusion := _exclusion(patient, visit, rules):
         return RiskOutcome(exclusion=exclusion)
     diagnosis = visit.next_diagnosis

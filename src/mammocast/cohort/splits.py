@@ -1,18 +1,21 @@
 """Splitting patients into training, development and test sets, so that none ever moves between them."""
 
 import hashlib
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
 
 from mammocast.exams.exam import Identity
-from mammocast.tables.cells import choices
+from mammocast.tables.cells import choices, is_missing
 from mammocast.tables.dialect import DateOrder
 from mammocast.tables.ids import identifiers, with_ids_as_in
 from mammocast.tables.matching import IDENTITY_COLUMNS, ExamIndex
-from mammocast.tables.table import Table, TableError
+from mammocast.tables.table import Table, TableError, column_key
 
 SPLIT_COLUMN = "split_group"
+# Matched against `column_key`.
+_SPLIT_HEADING = re.compile(r"(data)?split|(sub)?set|partition")
 
 
 class Split(StrEnum):
@@ -23,7 +26,7 @@ class Split(StrEnum):
 
 SPLIT_SPELLINGS = {
     **dict.fromkeys(("train", "training"), Split.TRAIN),
-    **dict.fromkeys(("dev", "development", "val", "validation"), Split.DEV),
+    **dict.fromkeys(("dev", "development", "val", "valid", "validation"), Split.DEV),
     **dict.fromkeys(("test", "testing"), Split.TEST),
 }
 
@@ -41,6 +44,17 @@ def given_splits(rows: Iterable[tuple[str, Split | None]]) -> dict[str, Split]:
     return splits
 
 
+def split_column(table: Table) -> str | None:
+    """`split_group`, or else a column such as `split` or `set` that holds nothing but the names of splits."""
+
+    def holds_splits(name: str) -> bool:
+        cells = {cell.casefold() for cell in set(table.text(name)) if cell and not is_missing(cell)}
+        return bool(cells) and cells <= SPLIT_SPELLINGS.keys()
+
+    others = (name for name in table.columns if _SPLIT_HEADING.fullmatch(column_key(name)))
+    return SPLIT_COLUMN if SPLIT_COLUMN in table else next(filter(holds_splits, others), None)
+
+
 def splits_in(
     table: Table, exams: Sequence[Identity] = (), date_order: DateOrder | None = None
 ) -> Iterator[tuple[str, Split]]:
@@ -49,9 +63,9 @@ def splits_in(
     A row counts even if its exam is not among `exams`, since her other exams may be. A row without a patient
     is tied to one through its exam.
     """
-    if SPLIT_COLUMN not in table:
+    if not (column := split_column(table)):
         return
-    stated = choices(table, SPLIT_COLUMN, SPLIT_SPELLINGS)
+    stated = choices(table, column, SPLIT_SPELLINGS)
     # An id that has lost its zeros would otherwise leave a test patient without a split.
     with_ids_as_in(table, "patient_id", {exam.patient_id for exam in exams}, loose=False)
     patients = identifiers(table, "patient_id")

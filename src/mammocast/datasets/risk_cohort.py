@@ -52,8 +52,7 @@ def read_risk_cohort(
         identities = [exam.identity for exam in archive.exams]
         follow_up, factor_table = given_outcomes, given_factors
         if table is not None:
-            if follow_up:
-                stated += splits_beside(table, identities, dialect)
+            stated += splits_beside(table, identities, dialect)
             follow_up = follow_up or FollowUpTable(Outcomes(table.beside(OUTCOMES) or table, rules))
             if not factor_table and (path := table.beside(RISK_FACTORS)):
                 factor_table = RiskFactorTable(path, dialect)

@@ -9,6 +9,7 @@ A record holds two kinds of hash, and neither lets the holder of a model list it
 
 import base64
 import hmac
+import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -25,6 +26,8 @@ _HASH_BYTES = 6
 _UID = re.compile(r"\d+(\.\d+)+")
 _SHORTEST_UNGUESSABLE_UID = 30
 _BIRTH_YEAR_ZERO = 1850
+# That two women of screening age were born within a year of each other.
+_CHANCE_OF_SAME_AGE = 0.15
 _PAST_TENSES = {Role.TRAINING: "trained", Role.VALIDATION: "validated", Role.CALIBRATION: "calibrated"}
 
 
@@ -116,19 +119,23 @@ def _found_by_study(record: PatientRecord, exams: Sequence[Identity]) -> set[str
 def _found_by_id(record: PatientRecord, key: bytes, birth_years: dict[str, int]) -> tuple[set[str], bool]:
     """The patients whose id is in the record, and whether their years of birth confirm it.
 
-    If most years disagree, the ids are another hospital's. If only a few do, those are typing errors.
+    If only a few years disagree, those are typing errors. If most do, the ids are another hospital's, unless
+    more agree than chance explains: the exams are then from several hospitals, and those patients are ours.
     """
     recorded = {entry[:-1]: entry[-1] for entry in _unpacked(record.patient_hashes, _HASH_BYTES + 1)}
-    found, agreements = set(), []
+    found, agrees = set(), {}
     for name, year in birth_years.items():
         digest = _hash(key, name)
         if (masked := recorded.get(digest[:_HASH_BYTES])) is not None:
             found.add(name)
             if year and (recorded_year := masked ^ digest[_HASH_BYTES]):
-                agreements.append(abs(year - recorded_year) <= 1)  # an age gives the year only to within one
-    if 2 * sum(agreements) < len(agreements):
-        return set(), False
-    return found, bool(agreements)
+                agrees[name] = abs(year - recorded_year) <= 1  # an age gives the year only to within one
+    agreeing, by_chance = sum(agrees.values()), _CHANCE_OF_SAME_AGE * len(agrees)
+    if 2 * agreeing >= len(agrees):
+        return found, bool(agrees)
+    if agreeing > by_chance + 3 * math.sqrt(by_chance):
+        return {name for name in found if agrees.get(name, True)}, True
+    return set(), False
 
 
 def _patient_entry(key: bytes, name: str, birth_year: int) -> bytes:
