@@ -246,3 +246,8 @@ def test_rows_without_files_are_one_exam_by_patient_day_and_accession():
     day = date(2020, 1, 2)
     rows = [("P", "1.2", "A"), ("P", "1.1", "A"), ("P", "1.3", ""), ("P", "1.4", "B"), ("Q", "1.5", "B")]
     assert same_exams([Identity(*row, day) for row in rows]) == [[1, 0], [2], [3], [4]]
+
+
+def test_two_whole_exams_that_differ_only_in_their_day_of_acquisition_are_kept_apart(tmp_path):
+    files = [*exam_datasets(AcquisitionDate="20180102"), *exam_datasets(seed=4, AcquisitionDate="20200102")]
+    assert [len(exam.images) for exam in inspect(save_all(files, tmp_path)).exams] == [4, 4]

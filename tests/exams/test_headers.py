@@ -32,7 +32,7 @@ SKIPPED = {
     "spot modifier at the top": ({"ViewModifierCodeSequence": [code("R-102D7")]}, "spot"),
     "spot paddle": ({"PaddleDescription": "10CM_SPOT"}, "spot"),
     "magnification modifier": ({"ViewCodeSequence": [code("399368009", modifier="R-102D6")]}, "magnified"),
-    "magnification factor": ({"EstimatedRadiographicMagnificationFactor": 1.074}, "magnified"),
+    "magnification factor": ({"EstimatedRadiographicMagnificationFactor": 1.4}, "magnified"),
     "stereo image type": ({"ImageType": ["ORIGINAL", "PRIMARY", "STEREO_SCOUT"]}, "biopsy"),
     "synthetic biopsy image": ({"ImageType": ["DERIVED", "PRIMARY", "PREFIRE", "GENERATED_2D"]}, "biopsy"),
     "quality control": ({"QualityControlImage": "YES"}, "quality-control"),
@@ -67,7 +67,8 @@ READ = {
     "series laterality": ({**NO_SIDE, "Laterality": "R"}, "R MLO"),
     "image over series": ({"Laterality": "R"}, "L MLO"),
     "description": ({**NO_SIDE, **NO_VIEW, "SeriesDescription": "Screening R_CC"}, "R CC"),
-    "contact magnification": ({"EstimatedRadiographicMagnificationFactor": 1.073}, "L MLO"),
+    "anonymised contrast agent": ({"ContrastBolusAgent": "ANONYMIZED"}, "L MLO"),
+    "contact magnification": ({"EstimatedRadiographicMagnificationFactor": 1.12}, "L MLO"),
     "nipple in profile": ({"ViewCodeSequence": [code("399368009", modifier="442581004")]}, "L MLO"),
     "ordinary view of a biopsy study": ({"StudyDescription": "STEREO BIOPSY"}, "L MLO"),
 }

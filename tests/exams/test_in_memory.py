@@ -11,6 +11,7 @@ from pydicom import uid
 
 from mammocast import MammocastError, inspect
 from mammocast.exams.in_memory import ArrayImage
+from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.exams.results_json import packed
 from mammocast.scoring.exam import score_exam
 from tests.support.brightness import BRIGHTNESS
@@ -73,3 +74,25 @@ def test_a_wrong_array_is_refused_with_the_remedy(changes, message):
 def test_a_bare_array_is_told_to_become_a_record():
     with pytest.raises(MammocastError, match="ArrayImage"):
         inspect(breast())
+
+
+def test_a_column_of_paths_is_a_list_of_inputs(tmp_path):
+    paths = [str(path) for path in save_all(exam_datasets(), tmp_path).iterdir()]
+    assert scores(pl.Series(paths)) == scores(np.array(paths)) == scores(tmp_path)
+
+
+def test_a_stated_orientation_turns_a_picture_upright(tmp_path):
+    PIL.Image.fromarray(breast().T.copy()).save(tmp_path / "a.png")
+    row = {
+        "patient_id": "007",
+        "exam_id": "1",
+        "laterality": "L",
+        "view": "MLO",
+        "patient_orientation": "FR\\A",
+    }
+    for given in (
+        ArrayImage(breast().T, **row),
+        pl.DataFrame([row | {"file_path": str(tmp_path / "a.png")}]),
+    ):
+        upright = load_mammogram(inspect(given).exams[0].images[0]).picture
+        np.testing.assert_allclose(upright, breast() / 4095, atol=1e-6)

@@ -32,13 +32,14 @@ Input = TableSource | Dataset | ArrayImage
 Inputs = Input | Iterable[Input]
 
 # Starting the processes takes about as long as reading this many headers.
-_FILES_FOR_PROCESSES = 1500
+_FILES_FOR_PROCESSES = 5000
 _FILES_A_TASK = 200
 
 
 def as_inputs(inputs: Inputs) -> list[Input]:
     """List the inputs, whether one or many were given. Each path becomes a `Path` that exists."""
-    is_single = isinstance(inputs, str | PathLike | Dataset) or is_frame(inputs) or hasattr(inputs, "shape")
+    is_picture = len(getattr(inputs, "shape", ())) > 1  # A column of paths has a shape too.
+    is_single = isinstance(inputs, str | PathLike | Dataset) or is_frame(inputs) or is_picture
     listed: list[Input] = []
     for given in inputs if isinstance(inputs, Iterable) and not is_single else [inputs]:
         if (path := path_of(given)) and not path.exists():

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
 from typing import NamedTuple
@@ -67,7 +67,7 @@ class Identity:
         birth_date: Used to tell women apart. Results never hold it, nor the fields that follow.
         sex: "F", "M" or empty.
         name_digest: A checksum of the patient's name.
-        study_time: The header's StudyTime.
+        visit_marks: The header's StudyTime, StudyID and AcquisitionDate, in which two visits may differ.
     """
 
     patient_id: str
@@ -81,7 +81,7 @@ class Identity:
     birth_date: date | None = field(default=None, repr=False, compare=False, metadata=NEVER_STORED)
     sex: str = field(default="", repr=False, compare=False, metadata=NEVER_STORED)
     name_digest: str = field(default="", repr=False, compare=False, metadata=NEVER_STORED)
-    study_time: str = field(default="", repr=False, compare=False, metadata=NEVER_STORED)
+    visit_marks: str = field(default="", repr=False, compare=False, metadata=NEVER_STORED)
 
     @property
     def has_own_patient_id(self) -> bool:
@@ -103,6 +103,7 @@ class Stated:
     exam_date: date | None = None
     birth_date: date | None = field(default=None, repr=False, compare=False, metadata=NEVER_STORED)
     pixel_spacing_mm: float | None = None
+    patient_orientation: tuple[str, ...] = ()
 
     @property
     def identity(self) -> Identity | None:
@@ -208,6 +209,10 @@ class Skipped:
     identity: Identity | None = None
     laterality: Laterality | None = None
     view: View | None = None
+    manufacturer: str = ""
+    device: str = ""
+    station: str = ""
+    software_version: str = ""
 
     @property
     def label(self) -> str:
@@ -224,12 +229,13 @@ class Skipped:
 
     @classmethod
     def from_image(cls, image: Image, reason: Note) -> "Skipped":
-        return cls(image.source, reason, image.identity, image.laterality, image.view)
+        equipment = image.manufacturer, image.device, image.station, image.software_version
+        return cls(image.source, reason, image.identity, image.laterality, image.view, *equipment)
 
     @classmethod
     def files_of(cls, image: Image, reason: Note) -> list["Skipped"]:
         """One entry for each file that the image is stored in."""
-        return [cls(source, reason, image.identity, image.laterality, image.view) for source in image.sources]
+        return [replace(cls.from_image(image, reason), source=source) for source in image.sources]
 
 
 def commonest_reasons(skipped: Iterable[Skipped]) -> str:

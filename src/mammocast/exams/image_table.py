@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mammocast.exams.codes import FileCode
-from mammocast.exams.dicom.view import parse_view
+from mammocast.exams.dicom.view import parse_orientation, parse_view
 from mammocast.exams.exam import Image, Kind, Laterality, Skipped, Stated, View
 from mammocast.exams.reading import describe
 from mammocast.exams.source import Source
 from mammocast.notes import Note
-from mammocast.tables.cells import choices, dates, numbers
+from mammocast.tables.cells import choices, dates, is_missing, numbers
 from mammocast.tables.dialect import PLAIN, Dialect
 from mammocast.tables.ids import identifiers
 from mammocast.tables.matching import IDENTITY_COLUMNS
@@ -18,7 +18,7 @@ from mammocast.tables.source import TableSource
 from mammocast.tables.table import Table, read_table
 
 LATERALITIES = {spelling: side for side in Laterality for spelling in (side.value, side.word)}
-_DESCRIPTIONS = ("kind", "device", "birth_date", "pixel_spacing_mm")
+_DESCRIPTIONS = ("kind", "device", "birth_date", "pixel_spacing_mm", "patient_orientation")
 _LABELS = ("pathology", "density", "dataset", "split_group")
 
 
@@ -63,12 +63,15 @@ def read_image_table(
     files = table.text("file_path", required=True)
     sides = choices(table, "laterality", LATERALITIES)
     kinds = choices(table, "kind", {kind.value: kind for kind in Kind})
-    views = table.parse("view", parse_view)
+    views = table.parse("view", lambda cell: None if is_missing(cell) else parse_view(cell))
     days, births = (
         dates(table, name, dialect.date_order, allow_placeholders=True)
         for name in ("exam_date", "birth_date")
     )
     spacings = numbers(table, "pixel_spacing_mm", low=0.005, high=2, unit="mm")
+    orientations = table.parse(
+        "patient_orientation", lambda cell: () if is_missing(cell) else parse_orientation(cell)
+    )
     devices, accessions = table.text("device"), identifiers(table, "accession_number")
 
     rows = []
@@ -89,6 +92,7 @@ def read_image_table(
             exam_date=days[index],
             birth_date=births[index],
             pixel_spacing_mm=spacings[index],
+            patient_orientation=orientations[index] or (),
         )
         rows.append(
             ImageRow(Source(file_path, file_beside(table, file_path)), stated, "" if is_standard else view)

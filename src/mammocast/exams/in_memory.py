@@ -4,6 +4,7 @@ import copy
 import io
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import date
+from numbers import Real
 
 import numpy as np
 import PIL.Image
@@ -14,6 +15,7 @@ from pydicom import Dataset, FileMetaDataset, uid
 from mammocast.errors import MammocastError
 from mammocast.exams.codes import FileCode
 from mammocast.exams.dicom.tags import new_item
+from mammocast.exams.dicom.view import parse_orientation
 from mammocast.exams.exam import Image, Kind, Laterality, Skipped, Stated, View
 from mammocast.exams.reading import describe
 from mammocast.exams.source import Source
@@ -37,6 +39,7 @@ class ArrayImage:
         kind: "digital", "synthetic", "film" or "unknown". A volume is always "tomosynthesis".
         exam_date: The day of the exam, which a risk model needs to find its priors.
         pixel_spacing_mm: The side of a pixel.
+        patient_orientation: The directions of the array's right and bottom as in DICOM, such as "A FR".
 
     Example:
         ```python
@@ -54,6 +57,7 @@ class ArrayImage:
     kind: str = "unknown"
     exam_date: date | None = None
     pixel_spacing_mm: float | None = None
+    patient_orientation: str = ""
 
     def __post_init__(self) -> None:
         """A mistake is reported where the record is made, not in the middle of a cohort."""
@@ -66,6 +70,14 @@ class ArrayImage:
                 raise MammocastError(f'{name} is {value!r}. Give it as text, such as "007".')
         if not isinstance(day := self.exam_date, date | None):
             raise MammocastError(f"exam_date is {day!r}. Give a datetime.date.")
+        if (spacing := self.pixel_spacing_mm) is not None and not (
+            isinstance(spacing, Real) and 0 < spacing <= 2
+        ):
+            raise MammocastError(f"pixel_spacing_mm is {spacing!r}. Give one number, such as 0.07.")
+        try:
+            orientation = parse_orientation(self.patient_orientation) if self.patient_orientation else ()
+        except ValueError as problem:
+            raise MammocastError(f"patient_orientation is {self.patient_orientation!r}: {problem}.") from None
         return Stated(
             self.patient_id.strip(),
             self.exam_id.strip(),
@@ -73,7 +85,8 @@ class ArrayImage:
             _chosen("view", self.view, {view.value: view for view in View}),
             _chosen("kind", self.kind, {kind.value: kind for kind in Kind}),
             exam_date=day and date(day.year, day.month, day.day),
-            pixel_spacing_mm=self.pixel_spacing_mm,
+            pixel_spacing_mm=spacing and float(spacing),
+            patient_orientation=orientation,
         )
 
 

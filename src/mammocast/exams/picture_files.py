@@ -42,6 +42,7 @@ def describe_picture(file: BinaryIO, source: Source, stated: Stated) -> Image:
             is_lossy=picture.format == "JPEG",
             device=stated.device or "",
             pixel_spacing_mm=stated.pixel_spacing_mm,
+            patient_orientation=stated.patient_orientation,
         )
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import BinaryIO
 
@@ -11,6 +11,7 @@ from pydicom import Dataset
 from mammocast.exams.codes import FileCode
 from mammocast.exams.dicom.header import describe_dicom
 from mammocast.exams.dicom.pixels import decode_dicom
+from mammocast.exams.dicom.skimming import skim_header
 from mammocast.exams.dicom.tags import SIGNATURE_BYTES, is_dicom, read_header, transfer_syntax
 from mammocast.exams.errors import DamagedImageError, UnusableImageError
 from mammocast.exams.exam import Image, Skipped, Stated
@@ -27,7 +28,17 @@ _BAD_PIXELS = "the pixel data is cut short or cannot be decoded"
 
 def describe(source: Source, stated: Stated = _NOTHING_STATED) -> Image | Skipped:
     """Read the header alone. No content of the file makes this raise."""
-    return describe_with_header(source, stated)[0]
+    return _skimmed(source, stated) or describe_with_header(source, stated)[0]
+
+
+def _skimmed(source: Source, stated: Stated) -> Image | Skipped | None:
+    """Describe an ordinary DICOM file quickly. None leaves it to pydicom, which also finds what is wrong."""
+    with suppress(Exception):
+        _require_ordinary_file(source)
+        with source.open() as file:
+            pinned = source.pinned_to(file)
+            return describe_dicom(*skim_header(file), pinned, stated)
+    return None
 
 
 def describe_with_header(
@@ -98,7 +109,7 @@ def _require_unchanged(source: Source, file: BinaryIO) -> None:
 
 
 def _require_ordinary_file(source: Source) -> None:
-    if source.path.exists() and not source.path.is_file():
+    if not source.path.is_file() and source.path.exists():
         raise UnusableImageError(
             FileCode.NOT_AN_IMAGE, "a folder that cannot be listed, or not an ordinary file"
         )

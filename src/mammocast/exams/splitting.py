@@ -19,7 +19,7 @@ _WEAK_EVIDENCE = ("accession_number", "exam_date", "age_years", "name_digest")
 
 def evidence_of(who: Identity) -> Evidence:
     """Everything in a header, besides the exam's id, that could set two exams apart."""
-    facts = (*(getattr(who, name) for name in _WEAK_EVIDENCE), who.birth_date, who.sex, who.study_time)
+    facts = (*(getattr(who, name) for name in _WEAK_EVIDENCE), who.birth_date, who.sex, who.visit_marks)
     return who.patient_id, *(str(fact or "") for fact in facts)
 
 

@@ -17,12 +17,14 @@ from mammocast.exams.dicom.kind import (
 from mammocast.exams.dicom.pixels import require_decodable
 from mammocast.exams.dicom.slices import read_slice_place
 from mammocast.exams.dicom.tags import (
+    Header,
     frame_count,
     frame_scopes,
     number,
     text,
     texts,
     transfer_syntax,
+    whole_number,
 )
 from mammocast.exams.dicom.view import USUAL_ORIENTATIONS, read_laterality, read_view
 from mammocast.exams.errors import DamagedImageError, UnusableImageError
@@ -42,13 +44,14 @@ from mammocast.notes import Note
 _LOSSY_SYNTAXES = {uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless}
 
 
-def describe_dicom(header: Dataset, header_bytes: int, source: Source, stated: Stated) -> Image | Skipped:
+def describe_dicom(header: Header, header_bytes: int, source: Source, stated: Stated) -> Image | Skipped:
     if sop_class(header) == uid.MediaStorageDirectoryStorage:
         return Skipped(source, Note(FileCode.NOT_AN_IMAGE, "a DICOMDIR index, not an image"))
     if text(header, "ManufacturerModelName") == RESULTS_DEVICE:
         return Skipped(source, Note(FileCode.OWN_RESULT, "a result of mammocast, not a mammogram"))
     modality = text(header, "Modality")
-    is_cut_short = not transfer_syntax(header).is_deflated and header_bytes >= source.size_bytes()
+    syntax, bytes_after_header = transfer_syntax(header), source.size_bytes() - header_bytes
+    is_cut_short = bytes_after_header <= 0 and not syntax.is_deflated
     if not modality and "Rows" not in header and not claims_mammography(header):
         raise DamagedImageError("the header is cut short")
     if not _is_mammogram(header, stated):
@@ -60,7 +63,7 @@ def describe_dicom(header: Dataset, header_bytes: int, source: Source, stated: S
         if is_cut_short and not sop_class(header).keyword and not modality:
             raise DamagedImageError("the header is cut short")
         return Skipped(source, Note(FileCode.NOT_AN_IMAGE, f"not an image ({sop_class(header).name})"))
-    if is_cut_short and len(header):
+    if is_cut_short and isinstance(header, Dataset) and len(header):
         del header[max(header.keys())]  # half a UID would name an exam that does not exist
 
     identity, laterality, view = read_identity(header, stated), stated.laterality, stated.view
@@ -68,38 +71,41 @@ def describe_dicom(header: Dataset, header_bytes: int, source: Source, stated: S
         laterality = laterality or read_laterality(header)
     with suppress(UnusableImageError):
         view = view or read_view(header)
+    equipment = {
+        "manufacturer": text(header, "Manufacturer"),
+        "device": stated.device or text(header, "ManufacturerModelName"),
+        "station": text(header, "StationName"),
+        "software_version": text(header, "SoftwareVersions"),
+    }
     try:
         require_screening_image(header)
         if is_cut_short or "Rows" not in header:
             raise DamagedImageError("the file ends before its pixel data")
         view, laterality = view or read_view(header), laterality or read_laterality(header)
-        require_decodable(header, source.size_bytes() - header_bytes)
+        require_decodable(header, bytes_after_header)
         if identity is None:
             raise UnusableImageError(
                 FileCode.UNIDENTIFIED, "no StudyInstanceUID; name its exam in an image table"
             )
     except UnusableImageError as error:
-        return Skipped(source, error.reason, identity, laterality, view)
+        return Skipped(source, error.reason, identity, laterality, view, **equipment)
 
-    orientation = tuple(value.upper() for value in texts(header, "PatientOrientation"))
+    orientation = stated.patient_orientation or tuple(map(str.upper, texts(header, "PatientOrientation")))
     return Image(
         source=source,
         identity=identity,
         laterality=laterality,
         view=view,
         kind=Kind.TOMOSYNTHESIS if frame_count(header) > 1 else stated.kind or read_kind(header),
-        rows=header.Rows,
-        columns=header.Columns,
+        rows=whole_number(header, "Rows"),
+        columns=whole_number(header, "Columns"),
         frames=frame_count(header),
         is_dicom=True,
         instance_uid=text(header, "SOPInstanceUID"),
         exposed_at=_exposure_time(header),
-        is_lossy=text(header, "LossyImageCompression") == "01" or transfer_syntax(header) in _LOSSY_SYNTAXES,
+        is_lossy=text(header, "LossyImageCompression") == "01" or syntax in _LOSSY_SYNTAXES,
         is_phantom=PHANTOM_CREATOR in header.private_creators(PHANTOM_GROUP),
-        manufacturer=text(header, "Manufacturer"),
-        device=stated.device or text(header, "ManufacturerModelName"),
-        station=text(header, "StationName"),
-        software_version=text(header, "SoftwareVersions"),
+        **equipment,  # type: ignore[arg-type]
         series_description=text(header, "SeriesDescription"),
         patient_orientation=orientation,
         notes=() if stated.laterality else _side_doubts(laterality, orientation),
@@ -108,7 +114,7 @@ def describe_dicom(header: Dataset, header_bytes: int, source: Source, stated: S
     )
 
 
-def _pixel_spacing(header: Dataset) -> float | None:
+def _pixel_spacing(header: Header) -> float | None:
     """The calibrated spacing comes first, then the detector's, then a film scanner's."""
     for keyword in ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing"):
         for scope in frame_scopes(header, "PixelMeasuresSequence"):
@@ -119,7 +125,7 @@ def _pixel_spacing(header: Dataset) -> float | None:
     return None
 
 
-def _is_mammogram(header: Dataset, stated: Stated) -> bool:
+def _is_mammogram(header: Header, stated: Stated) -> bool:
     if claims_mammography(header):
         return True
     if not may_be_mammogram(header):
@@ -143,7 +149,7 @@ def _side_doubts(laterality: Laterality, orientation: tuple[str, ...]) -> tuple[
     return (Note(ExamCode.DOUBTFUL_SIDE, doubt),)
 
 
-def _exposure_time(header: Dataset) -> str:
+def _exposure_time(header: Header) -> str:
     """Content time is a fallback only: reprocessing an old exposure renews it."""
 
     def joined(prefix: str) -> str:

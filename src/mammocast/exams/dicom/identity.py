@@ -3,14 +3,12 @@
 import re
 import zlib
 
-from pydicom import Dataset
-
-from mammocast.exams.dicom.tags import day_of, text
+from mammocast.exams.dicom.tags import Header, day_of, text, undecoded
 from mammocast.exams.evidence import real_day
 from mammocast.exams.exam import Identity, Stated
 
 
-def read_identity(header: Dataset, stated: Stated) -> Identity | None:
+def read_identity(header: Header, stated: Stated) -> Identity | None:
     """None if neither the header nor the table names the exam."""
     study_uid = text(header, "StudyInstanceUID")
     if not (exam_id := stated.exam_id or study_uid):
@@ -29,14 +27,12 @@ def read_identity(header: Dataset, stated: Stated) -> Identity | None:
         birth_date=real_day(stated.birth_date or day_of(header, "PatientBirthDate")),
         sex=sex if sex in ("F", "M") else "",
         name_digest=_name_digest(header),
-        study_time=text(header, "StudyTime"),
+        visit_marks="".join(text(header, tag) for tag in ("StudyTime", "StudyID", "AcquisitionDate")),
     )
 
 
-def _name_digest(header: Dataset) -> str:
+def _name_digest(header: Header) -> str:
     """A checksum of the family and given names, whatever their letter case and punctuation."""
-    element = header.get_item("PatientName")
-    value = element.value if element else None
-    name = value if isinstance(value, bytes) else str(value or "").encode()
+    name = undecoded(header, "PatientName")
     letters = re.sub(rb"[^A-Z0-9\x80-\xff]", b"", b"".join(name.upper().split(b"=")[0].split(b"^")[:2]))
     return f"{zlib.crc32(letters):08x}" if letters else ""

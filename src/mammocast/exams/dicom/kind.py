@@ -1,16 +1,19 @@
 """Whether a DICOM object is a screening mammogram, and of which kind."""
 
 import re
+from functools import lru_cache
 
-from pydicom import Dataset, uid
+from pydicom import uid
 
 from mammocast.exams.codes import FileCode
-from mammocast.exams.dicom.tags import as_uid, frame_count, items, number, text, texts
+from mammocast.exams.dicom.tags import Header, as_uid, frame_count, items, number, text, texts
 from mammocast.exams.dicom.view import excluding_modifier, words
 from mammocast.exams.errors import UnusableImageError
+from mammocast.exams.evidence import is_placeholder
 from mammocast.exams.exam import Kind
 
-MAX_CONTACT_MAGNIFICATION = 1.073
+# Some units count the breast's thickness in, which takes a contact view to 1.15. Magnified ones start at 1.4.
+MAX_CONTACT_MAGNIFICATION = 1.25
 
 _SECONDARY_CAPTURES = {
     uid.SecondaryCaptureImageStorage,
@@ -53,11 +56,11 @@ _SYNTHETIC_IMAGE_TYPES = {"GENERATED_2D", "INSIGHT_2D", "TOMO_2D"}
 _SYNTHETIC_DESCRIPTION = re.compile(r"\b(C ?VIEW|INTELLIGENT 2D|V ?PREVIEW|S ?VIEW|INSIGHT 2D)\b")
 
 
-def sop_class(header: Dataset) -> uid.UID:
+def sop_class(header: Header) -> uid.UID:
     return as_uid(text(header, "SOPClassUID") or text(header.file_meta, "MediaStorageSOPClassUID"))
 
 
-def claims_mammography(header: Dataset) -> bool:
+def claims_mammography(header: Header) -> bool:
     """Whether the modality, the class or the body part says that this is an X-ray image of a breast."""
     modality = text(header, "Modality").upper()
     if modality == "MG":
@@ -67,7 +70,7 @@ def claims_mammography(header: Dataset) -> bool:
     return modality in _X_RAY_MODALITIES and (sop_class(header) in _MAMMOGRAPHY or is_breast_radiograph)
 
 
-def may_be_mammogram(header: Dataset) -> bool:
+def may_be_mammogram(header: Header) -> bool:
     """Whether a side and a CC or MLO view would make it a mammogram.
 
     Computed radiography, film digitisers and anonymisers write a general modality or none. Some units
@@ -83,18 +86,18 @@ def may_be_mammogram(header: Dataset) -> bool:
     )
 
 
-def _shows_breast(header: Dataset) -> bool:
+def _shows_breast(header: Header) -> bool:
     codes = {text(region, "CodeValue") for region in items(header, "AnatomicRegionSequence")}
     return bool(_BREAST_WORDS.search(words(text(header, "BodyPartExamined"))) or _BREAST_CODES & codes)
 
 
-def require_screening_image(header: Dataset) -> None:
+def require_screening_image(header: Header) -> None:
     """Raise the reason, if the models were not made for this mammogram."""
     if reason := _exclusion(header):
         raise UnusableImageError(FileCode.NOT_SCREENING, reason)
 
 
-def read_kind(header: Dataset) -> Kind:
+def read_kind(header: Header) -> Kind:
     """A single slice has the kind of a 2D image until grouping has assembled its volume."""
     if frame_count(header) > 1:
         return Kind.TOMOSYNTHESIS
@@ -106,24 +109,23 @@ def read_kind(header: Dataset) -> Kind:
     return Kind.DIGITAL
 
 
-def is_marked_synthetic(header: Dataset) -> bool:
+def is_marked_synthetic(header: Header) -> bool:
     return not _SYNTHETIC_IMAGE_TYPES.isdisjoint(image_type(header)) or bool(
         _SYNTHETIC_DESCRIPTION.search(words(text(header, "SeriesDescription")))
     )
 
 
-def image_type(header: Dataset) -> list[str]:
+def image_type(header: Header) -> list[str]:
     return [value.upper() for value in texts(header, "ImageType")]
 
 
-def _has_contrast_agent(header: Dataset) -> bool:
+def _has_contrast_agent(header: Header) -> bool:
     agent = words(text(header, "ContrastBolusAgent"))
-    return agent not in ("", "NO", "NONE", "N", "N A", "0") or bool(
-        items(header, "ContrastBolusAgentSequence")
-    )
+    is_named = agent not in ("NO", "N", "N A", "0") and not is_placeholder(agent)
+    return is_named or bool(items(header, "ContrastBolusAgentSequence"))
 
 
-def _exclusion(header: Dataset) -> str | None:
+def _exclusion(header: Header) -> str | None:
     types = image_type(header)
     is_hologic_container = sop_class(header) in _SECONDARY_CAPTURES and 0x7E010010 in header
     if text(header, "QualityControlImage").upper() == "YES":
@@ -147,9 +149,14 @@ def _exclusion(header: Dataset) -> str | None:
         return "breast implant"
     for scope in (header, *items(header, "XRay3DAcquisitionSequence")):
         factor = number(scope, "EstimatedRadiographicMagnificationFactor") or 1
-        if round(factor, 3) > MAX_CONTACT_MAGNIFICATION:
+        if factor > MAX_CONTACT_MAGNIFICATION:
             return f"magnified view (factor {factor:g})"
     described = words(
         " ".join(text(header, tag) for tag in ("SeriesDescription", "ProtocolName", "PaddleDescription"))
     )
+    return _telling_words(described)
+
+
+@lru_cache(maxsize=256)
+def _telling_words(described: str) -> str | None:
     return next((reason for pattern, reason in _TELLING_WORDS.items() if pattern.search(described)), None)

@@ -17,7 +17,16 @@ from pydicom.pixels.utils import as_pixel_options
 
 from mammocast.exams.codes import FileCode
 from mammocast.exams.dicom.limits import with_capped_reads
-from mammocast.exams.dicom.tags import frame_count, frame_scopes, read_header, text, texts, transfer_syntax
+from mammocast.exams.dicom.tags import (
+    Header,
+    frame_count,
+    frame_scopes,
+    read_header,
+    text,
+    texts,
+    transfer_syntax,
+    whole_number,
+)
 from mammocast.exams.errors import DamagedImageError, UnusableImageError
 from mammocast.exams.pixels.codes import PictureCode
 from mammocast.exams.pixels.frame import Frame, FrameFilter, grey_channel, require_within_limits
@@ -38,20 +47,19 @@ _CODESTREAM_START = b"\xff\x4f\xff\x51"
 _OTHER_SIZE = "the compressed image's size is not the header's"
 
 
-def require_decodable(header: Dataset, bytes_after_header: int) -> None:
+def require_decodable(header: Header, bytes_after_header: int) -> None:
     """Refuse, without decoding, what cannot be decoded."""
     syntax = transfer_syntax(header)
     if syntax not in DECODABLE_SYNTAXES:
         raise UnusableImageError(FileCode.UNSUPPORTED, f"transfer syntax {syntax.name} is not supported")
     if text(header, "PhotometricInterpretation") == "PALETTE COLOR":
         raise UnusableImageError(PictureCode.COLOUR, "a colour picture, not a plain mammogram")
-    if header.get("BitsAllocated") not in (8, 16):
-        raise UnusableImageError(
-            FileCode.UNSUPPORTED, f"{header.get('BitsAllocated')} bits a pixel; 8 and 16 are supported"
-        )
-    require_within_limits(header.Rows or 0, header.get("Columns") or 0, frame_count(header))
-    plain_bytes = header.Rows * header.Columns * frame_count(header) * header.BitsAllocated // 8
-    if not syntax.is_deflated and syntax not in _CODECS and bytes_after_header < plain_bytes:
+    rows, columns, bits = (whole_number(header, name) for name in ("Rows", "Columns", "BitsAllocated"))
+    if bits not in (8, 16):
+        raise UnusableImageError(FileCode.UNSUPPORTED, f"{bits} bits a pixel; 8 and 16 are supported")
+    require_within_limits(rows, columns, frames := frame_count(header))
+    plain_bytes = rows * columns * frames * bits // 8
+    if bytes_after_header < plain_bytes and not syntax.is_deflated and syntax not in _CODECS:
         raise DamagedImageError("the pixel data is cut short")
 
 

@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from pydicom import Dataset, uid
+from pydicom import uid
 
 from mammocast.exams.dicom.kind import image_type, is_marked_synthetic, sop_class
-from mammocast.exams.dicom.tags import frame_count, frame_scopes, text, texts
+from mammocast.exams.dicom.tags import Header, frame_count, frame_scopes, text, texts
 from mammocast.exams.exam import Kind, SlicePlace
 
 _SLICE_CLASSES = {uid.BreastTomosynthesisImageStorage, uid.CTImageStorage}
@@ -14,7 +14,7 @@ _SLICE_IMAGE_TYPES = {"TOMOSYNTHESIS", "TOMO", "DBT", "VOLUME", "AXIAL", "SLICE"
 _THICKEST_SLICE_MM = 3
 
 
-def read_slice_place(header: Dataset, stated_kind: Kind | None) -> SlicePlace | None:
+def read_slice_place(header: Header, stated_kind: Kind | None) -> SlicePlace | None:
     """None for a whole volume, a synthetic image, and an image that nothing marks as a slice."""
     if frame_count(header) > 1 or is_marked_synthetic(header):
         return None
@@ -46,11 +46,11 @@ def read_slice_place(header: Dataset, stated_kind: Kind | None) -> SlicePlace | 
     )
 
 
-def _number(header: Dataset, keyword: str, macro: str = "FrameContentSequence") -> float | None:
+def _number(header: Header, keyword: str, macro: str = "FrameContentSequence") -> float | None:
     return next(iter(_numbers(header, macro, keyword, 1)), None)
 
 
-def _numbers(header: Dataset, macro: str, keyword: str, count: int) -> list[float]:
+def _numbers(header: Header, macro: str, keyword: str, count: int) -> list[float]:
     """Nothing, unless the tag holds exactly `count` numbers."""
     for scope in frame_scopes(header, macro):
         try:

@@ -8,12 +8,14 @@ from typing import BinaryIO, cast
 
 import pydicom
 from pydicom import Dataset
-from pydicom.datadict import dictionary_VR
+from pydicom.datadict import dictionary_VR, keyword_dict
 from pydicom.multival import MultiValue
-from pydicom.tag import BaseTag, Tag
 from pydicom.uid import UID, ExplicitVRBigEndian, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from mammocast.exams.dicom.limits import SKIPPED_BYTES, MeteredFile
+from mammocast.exams.dicom.skimming import Skimmed, UnusualHeaderError
+
+Header = Dataset | Skimmed
 
 SIGNATURE_BYTES = 132
 # Without a preamble, a file starts with group 0002 or 0008, in either byte order.
@@ -32,57 +34,85 @@ def read_header(file: BinaryIO) -> Dataset:
     return pydicom.dcmread(metered, SKIPPED_BYTES, stop_before_pixels=True, force=True)
 
 
+_representation = cache(dictionary_VR)
 as_uid = lru_cache(maxsize=64)(UID)
 
 
-def transfer_syntax(header: Dataset) -> UID:
+def transfer_syntax(header: Header) -> UID:
     if stated := text(header.file_meta, "TransferSyntaxUID"):
         return as_uid(stated)
-    implicit, little_endian = header.original_encoding
+    implicit, little_endian = header.original_encoding  # type: ignore[union-attr]
     if implicit:
         return ImplicitVRLittleEndian
     return ExplicitVRLittleEndian if little_endian else ExplicitVRBigEndian
 
 
-@cache
-def _lookup(keyword: str) -> tuple[BaseTag, bool]:
-    return Tag(keyword), dictionary_VR(keyword) in _TEXT_REPRESENTATIONS
+def texts(dataset: Header, keyword: str) -> list[str]:
+    joined = text(dataset, keyword)
+    return joined.split("\\") if joined else []
 
 
-def texts(dataset: Dataset, keyword: str) -> list[str]:
-    tag, is_plain_text = _lookup(keyword)
+def text(dataset: Header, keyword: str) -> str:
+    """The tag's values with backslashes between them. Empty if the tag is absent."""
+    tag = keyword_dict[keyword]
+    if isinstance(dataset, Skimmed):
+        if not (skimmed := dataset.values.get(tag)):
+            return ""
+        if isinstance(skimmed, bytes) and (plain := _plain_text(tag, skimmed)) is not None:
+            return plain
+        if isinstance(skimmed, bytes) and len(skimmed) == 2 and _representation(tag) == "US":
+            return str(int.from_bytes(skimmed, "little"))
+        raise UnusualHeaderError
     if (element := dataset.get_item(tag, keep_deferred=True)) is None:
-        return []
-    # pydicom's conversion takes longer than reading the file. ASCII means the same in every character set.
+        return ""
     raw = element.value
-    if is_plain_text and element.is_raw and isinstance(raw, bytes) and _PRINTABLE.fullmatch(raw):
-        plain = raw.decode().rstrip("\0 ")
-        return [part.strip() for part in plain.split("\\")] if plain else []
+    if element.is_raw and isinstance(raw, bytes) and (plain := _plain_text(tag, raw)) is not None:
+        return plain
     value = dataset.get(keyword)
-    if value is None or value == "":
-        return []
-    return [str(item).strip() for item in (value if isinstance(value, MultiValue | list) else [value])]
+    values = [] if value is None else value if isinstance(value, MultiValue | list) else [value]
+    return "\\".join(str(item).strip() for item in values)
 
 
-def text(dataset: Dataset, keyword: str) -> str:
-    return "\\".join(texts(dataset, keyword))
+@lru_cache(maxsize=1024)  # Most values are the same in file after file.
+def _plain_text(tag: int, raw: bytes) -> str | None:
+    """pydicom's conversion takes longer than reading the file. ASCII means the same in any character set."""
+    if not (_representation(tag) in _TEXT_REPRESENTATIONS and _PRINTABLE.fullmatch(raw)):
+        return None
+    plain = raw.decode().strip("\0 ")
+    return "\\".join(map(str.strip, plain.split("\\"))) if "\\" in plain else plain
 
 
-def number(dataset: Dataset, keyword: str) -> float | None:
+def undecoded(dataset: Header, keyword: str) -> bytes:
+    """A text value in the file's own character set."""
+    if isinstance(dataset, Skimmed):
+        value = dataset.values.get(keyword_dict[keyword])
+    else:
+        value = element.value if (element := dataset.get_item(keyword)) else None
+    return value if isinstance(value, bytes) else str(value or "").encode()
+
+
+def number(dataset: Header, keyword: str) -> float | None:
     """The tag's first value."""
-    values = texts(dataset, keyword)
-    return float(values[0]) if values and values[0] else None
+    first = text(dataset, keyword).partition("\\")[0]
+    return float(first) if first else None
 
 
-def day_of(dataset: Dataset, keyword: str) -> date | None:
+def whole_number(dataset: Header, keyword: str) -> int:
+    """Zero if the tag is absent."""
+    return int(number(dataset, keyword) or 0)
+
+
+def day_of(dataset: Header, keyword: str) -> date | None:
     try:
         return date.fromisoformat(text(dataset, keyword).replace(".", ""))
     except ValueError:
         return None
 
 
-def items(dataset: Dataset, keyword: str) -> list[Dataset]:
-    tag, _ = _lookup(keyword)
+def items[H: Header](dataset: H, keyword: str) -> list[H]:
+    tag = keyword_dict[keyword]
+    if isinstance(dataset, Skimmed):
+        return cast("list[H]", dataset.items_of(tag))
     return list(dataset[tag].value or ()) if tag in dataset else []
 
 
@@ -93,13 +123,13 @@ def new_item(**tags: object) -> Dataset:
     return item
 
 
-def frame_count(header: Dataset) -> int:
+def frame_count(header: Header) -> int:
     return int(number(header, "NumberOfFrames") or 1)
 
 
-def frame_scopes(header: Dataset, macro: str, frame_index: int = 0) -> Iterator[Dataset]:
+def frame_scopes[H: Header](header: H, macro: str, frame_index: int = 0) -> Iterator[H]:
     """Where a frame's tags may stand, most specific first: its own group, the shared one, the top."""
-    own = items(header, "PerFrameFunctionalGroupsSequence")
-    for group in (*own[frame_index : frame_index + 1], *items(header, "SharedFunctionalGroupsSequence")):
+    own = items(header, "PerFrameFunctionalGroupsSequence")[frame_index : frame_index + 1]
+    for group in own + items(header, "SharedFunctionalGroupsSequence"):
         yield from items(group, macro)
     yield header

@@ -1,11 +1,10 @@
 """Which breast and which view a DICOM header describes."""
 
 import re
-
-from pydicom import Dataset
+from functools import lru_cache
 
 from mammocast.exams.codes import FileCode
-from mammocast.exams.dicom.tags import frame_scopes, items, text
+from mammocast.exams.dicom.tags import Header, frame_scopes, items, text
 from mammocast.exams.errors import UnusableImageError
 from mammocast.exams.exam import Laterality, View
 
@@ -49,17 +48,20 @@ _EXCLUDING_MODIFIER_CODES = {
 }
 _VIEW_BY_CODE = {code: name for name, codes in _VIEW_CODES.items() for code in codes}
 _MODIFIER_BY_CODE = {code: name for name, codes in _EXCLUDING_MODIFIER_CODES.items() for code in codes}
+_STANDARD_VIEWS, _SIDES = set(View), set(Laterality)
 _SPELT_OUT = {"CRANIOCAUDAL": "CC", "MEDIOLATERALOBLIQUE": "MLO"}
 _VIEW_NAMES = "|".join(_VIEW_CODES)
 _VIEW_IN_DESCRIPTION = re.compile(rf"\b(?:(L|R|LEFT|RIGHT) ?)??({_VIEW_NAMES})\b")
 _VIEW_AS_TEXT = re.compile(rf"(L|R|LEFT|RIGHT)??({_VIEW_NAMES}|{'|'.join(_SPELT_OUT)})(L|R|LEFT|RIGHT)?")
 
 
+@lru_cache(maxsize=256)
 def words(value: str) -> str:
     """Upper-case words, one space apart."""
     return " ".join(re.findall(r"[A-Z0-9]+", value.upper()))
 
 
+@lru_cache(maxsize=256)
 def parse_view(value: str) -> tuple[Laterality | None, str]:
     """Split text such as "RMLO" or "left cranio-caudal" into a side and a view's name."""
     compact = words(value).replace(" ", "")
@@ -69,7 +71,15 @@ def parse_view(value: str) -> tuple[Laterality | None, str]:
     return (Laterality(side[0]) if side else None), _SPELT_OUT.get(match[2], match[2])
 
 
-def excluding_modifier(header: Dataset) -> str | None:
+def parse_orientation(value: str) -> tuple[str, ...]:
+    """Split text such as "A\\FR" or "P L" into the directions of a picture's right and of its bottom."""
+    directions = tuple(words(value).split())
+    if len(directions) != 2 or not set("".join(directions)) <= set("APLRHF"):
+        raise ValueError("expected the directions of the picture's right and bottom, such as A\\R or P\\FL")
+    return directions
+
+
+def excluding_modifier(header: Header) -> str | None:
     for scope in (*items(header, "ViewCodeSequence"), header):
         for modifier in items(scope, "ViewModifierCodeSequence"):
             if name := _MODIFIER_BY_CODE.get(text(modifier, "CodeValue")):
@@ -77,7 +87,7 @@ def excluding_modifier(header: Dataset) -> str | None:
     return None
 
 
-def read_view(header: Dataset) -> View:
+def read_view(header: Header) -> View:
     """The code and ViewPosition must agree. Looser text is used only where both are absent."""
     names = {parse_view(text(header, "ViewPosition"))[1]}
     for code in items(header, "ViewCodeSequence"):
@@ -86,14 +96,14 @@ def read_view(header: Dataset) -> View:
     if not names and (orientation := parse_view(text(header, "PatientOrientation"))[1]) in _VIEW_CODES:
         names = {orientation}  # where CBIS-DDSM keeps it
     names = names or {view for _, view in _described_views(header)}
-    if other := names - set(View):
+    if other := names - _STANDARD_VIEWS:
         raise UnusableImageError(FileCode.OTHER_VIEW, f"view {min(other)} is neither CC nor MLO")
     if len(names) != 1:
         raise UnusableImageError(FileCode.UNIDENTIFIED, _unsettled("view", names))
     return View(names.pop())
 
 
-def read_laterality(header: Dataset) -> Laterality:
+def read_laterality(header: Header) -> Laterality:
     """The image's own tags come first: `Laterality` describes a whole series."""
     own = {text(scope, "FrameLaterality") for scope in frame_scopes(header, "FrameAnatomySequence")}
     for candidates in (
@@ -106,12 +116,12 @@ def read_laterality(header: Dataset) -> Laterality:
             break
     if sides == {"B"}:
         raise UnusableImageError(FileCode.NOT_SCREENING, "the image shows both breasts")
-    if len(sides) != 1 or not sides <= set(Laterality):
+    if len(sides) != 1 or not sides <= _SIDES:
         raise UnusableImageError(FileCode.UNIDENTIFIED, _unsettled("side", sides))
     return Laterality(sides.pop())
 
 
-def _described_views(header: Dataset) -> list[tuple[str, str]]:
+def _described_views(header: Header) -> list[tuple[str, str]]:
     return _VIEW_IN_DESCRIPTION.findall(words(text(header, "SeriesDescription")))
 
 
