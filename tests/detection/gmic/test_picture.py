@@ -88,6 +88,15 @@ def test_a_white_frame_is_not_taken_for_tissue(original, tmp_path):
     assert np.abs(window.standardised() - original).max() < 1e-5
 
 
+@pytest.mark.parametrize(
+    "dead", [np.s_[::90, ::70], np.s_[700], np.s_[:, 250]], ids=["pixels", "row", "column"]
+)
+def test_dead_detector_elements_cut_nothing_off_the_breast(dead, original, tmp_path):
+    (pixels := fine_breast().copy())[dead] = 0
+    _, window = stored_as(pixels, {}, tmp_path / "a.dcm")
+    assert np.count_nonzero(window.pixels) > 0.995 * np.count_nonzero(original > original.min())
+
+
 def test_a_coarser_picture_is_enlarged_and_its_air_stays_clean(tmp_path):
     fine = fine_breast()
     coarse = resized(fine, *(round(0.7 * side) for side in fine.shape)).astype(np.uint16)

@@ -89,3 +89,9 @@ def test_each_peak_in_the_tissue_is_one_finding():
     saliency[1:3, 1:4], saliency[1, 1], saliency[2, 3] = 0.5, 0.8, 0.6  # a peak with a shoulder
     saliency[8, 5], saliency[5, 10] = 0.2, 1  # a lower one, and a higher one in the air
     assert [*salient_regions(saliency, is_tissue)] == [((1, 1, 4, 3), 1), ((5, 8, 6, 9), 0.25)]
+
+
+def test_breast_that_the_crop_leaves_out_counts_as_lost():
+    picture = np.zeros((1500, 600), np.uint16)
+    picture[:900, :500] = picture[1200:, :500] = 1
+    assert gmic.place_window(picture, View.CC, False, interior=picture > 0).lost_share == 0.25

@@ -110,7 +110,8 @@ class GmicDetector(Detector):
 def framed(mammogram: Mammogram) -> tuple[Picture, Window]:
     """The picture in NYU's form, and the window of it that the networks see."""
     picture, image = in_nyu_form(mammogram), mammogram.image
-    return picture, place_window(picture.pixels, image.view, image.laterality == Laterality.RIGHT)
+    is_mirrored = image.laterality == Laterality.RIGHT
+    return picture, place_window(picture.pixels, image.view, is_mirrored, picture.interior)
 
 
 def _tissue_cells(window: Window) -> NDArray[np.bool_]:

@@ -32,6 +32,8 @@ _COARSEST_SPACING_MM = 2 * NYU_SPACING_MM
 _FEWEST_PIXELS_A_SIDE = 1400
 
 _SAMPLE_STEP = 8
+# The breast's coarse mask may overshoot the skin, but not by this many of its cells.
+_SKIN_CELLS = 3
 # Labels and markers may take the rest of the air.
 _AIR_PERCENTILE = 90
 # From the air's median to above all its noise, in multiples of the way to that percentile: 5 deviations.
@@ -42,9 +44,13 @@ _RAISED_SHARE = 0.4
 
 @dataclass(frozen=True)
 class Picture:
-    """An upright picture in NYU's form. `changes` says in words what it took, and is empty if nothing."""
+    """An upright picture in NYU's form. `changes` says in words what it took, and is empty if nothing.
+
+    `interior` marks the pixels that lie well within the breast.
+    """
 
     pixels: Pixels
+    interior: Mask
     orientation: Orientation
     changes: tuple[str, ...]
 
@@ -72,7 +78,8 @@ def in_nyu_form(mammogram: Mammogram) -> Picture:
     orientation = Orientation(image.rows, image.columns, turns.transpose, turns.flip_vertically, turns.mirror)
     whole = Box(0, 0, *mammogram.picture.shape[::-1])
     shown = Box(*map(round, orientation.box_to_upright(mammogram.orientation.box_to_stored(whole))))
-    is_air = _sampled_air(mammogram, orientation, shown)
+    shape, breast = orientation.upright_shape, mammogram.breast.mask
+    is_air = _laid_over(~breast, shown, *(np.arange(0, side, _SAMPLE_STEP) for side in shape))
     pixels, changes = _with_bright_tissue(mammogram, orientation, is_air)
 
     air_values = _sample(pixels)[is_air] if is_air.any() else pixels.min(keepdims=True)
@@ -89,23 +96,25 @@ def in_nyu_form(mammogram: Mammogram) -> Picture:
     if (spacing := image.pixel_spacing_mm) and not finest <= spacing <= coarsest:
         pixels = _resampled(pixels, spacing / NYU_SPACING_MM)
         changes.append(f"resampled from {spacing:.3g} to {NYU_SPACING_MM} mm")
-    return Picture(pixels, orientation, tuple(changes))
+    places = (
+        np.linspace(0, side, count, endpoint=False) for side, count in zip(shape, pixels.shape, strict=True)
+    )
+    interior = _laid_over(ndimage.binary_erosion(breast, iterations=_SKIN_CELLS), shown, *places)
+    return Picture(pixels, interior, orientation, tuple(changes))
 
 
 def _sample(pixels: Pixels) -> Pixels:
     return pixels[::_SAMPLE_STEP, ::_SAMPLE_STEP]
 
 
-def _sampled_air(mammogram: Mammogram, orientation: Orientation, shown: Box) -> Mask:
-    """Which of the sampled pixels lie in the part that the mammogram shows, but outside its breast."""
-    outside = np.pad(~mammogram.breast.mask, 1)
+def _laid_over(mask: Mask, shown: Box, ys: NDArray[Any], xs: NDArray[Any]) -> Mask:
+    """A coarse mask of the part that the mammogram shows, at these places of the whole picture."""
 
-    def cells(axis: int, start: float, end: float) -> NDArray[np.intp]:
-        count = outside.shape[axis] - 2
-        shares = (np.arange(0, orientation.upright_shape[axis], _SAMPLE_STEP) - start) / (end - start)
-        return np.floor(shares * count).clip(-1, count).astype(np.intp) + 1
+    def cells(places: NDArray[Any], start: float, end: float, count: int) -> NDArray[np.intp]:
+        return np.floor((places - start) / (end - start) * count).clip(-1, count).astype(np.intp) + 1
 
-    return outside[np.ix_(cells(0, shown.y0, shown.y1), cells(1, shown.x0, shown.x1))]
+    rows, columns = cells(ys, shown.y0, shown.y1, len(mask)), cells(xs, shown.x0, shown.x1, mask.shape[1])
+    return np.pad(mask, 1).take(columns, axis=1).take(rows, axis=0)
 
 
 def _with_bright_tissue(
@@ -149,7 +158,7 @@ def _with_air_at_zero(pixels: Pixels, is_air: Mask, level: float, ceiling: float
         regions, count = ndimage.label(pixels <= ceiling)
         is_outside = np.bincount(_sample(regions)[is_air], minlength=count + 1) > 0
         is_outside[0] = False
-        # GMIC's erosion would widen a single 0 within the breast to a hole of 200 pixels.
+        # Faint tissue near the skin must stay above 0, or GMIC's erosion would eat into the breast.
         values = np.where(is_outside[regions], 0, np.maximum(values, np.float32((ceiling - level) / 100)))
     return values
 

@@ -1,5 +1,6 @@
 """The window of 2944 x 1920 pixels that GMIC sees, placed on the breast as NYU's software places it."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +16,11 @@ ROWS, COLUMNS = 2944, 1920
 EROSIONS = 100
 _MARGIN_PIXELS = 50
 _LEAST_DEVIATION = 1e-5
+_LEAST_CROPPED_SHARE = 0.995
 
 Mask = NDArray[np.bool_]
 Pixels = NDArray[Any]
+Region = tuple[slice, slice]
 
 
 class Window(NamedTuple):
@@ -26,7 +29,7 @@ class Window(NamedTuple):
     Attributes:
         pixels: Its values, with zeros wherever the crop is too small to fill it.
         box: Where it lies in the picture. It may reach beyond the picture's edges.
-        lost_share: The share of the crop's tissue that does not fit into it.
+        lost_share: The share of the breast that lies outside it.
     """
 
     pixels: Pixels
@@ -42,7 +45,7 @@ class Window(NamedTuple):
         return values
 
 
-def place_window(picture: Pixels, view: View, is_mirrored: bool) -> Window:
+def place_window(picture: Pixels, view: View, is_mirrored: bool, interior: Mask | None = None) -> Window:
     """Crop the picture to the breast, and cut the window from the crop.
 
     Args:
@@ -50,15 +53,31 @@ def place_window(picture: Pixels, view: View, is_mirrored: bool) -> Window:
         view: A CC window is centred on the breast, and an MLO window rests on its lower end.
         is_mirrored: Whether NYU's software would have mirrored it, as it does a right breast. That moves
             the window by one column.
+        interior: Pixels that are surely breast. NYU's erosion widens a dead pixel to a hole of 200, and a
+            dead row cuts off half of the breast. Where that happens, these count as tissue even at 0.
     """
+    if interior is None:
+        return _placed(picture, picture > 0, view, is_mirrored)[0]
+    with suppress(UnusableImageError):
+        window, cropped = _placed(picture, picture > 0, view, is_mirrored)
+        if np.count_nonzero(interior[cropped]) >= _LEAST_CROPPED_SHARE * np.count_nonzero(interior):
+            return window
+    window, cropped = _placed(picture, (picture > 0) | interior, view, is_mirrored)
+    kept_share = np.count_nonzero(interior[cropped]) / max(np.count_nonzero(interior), 1)
+    return window._replace(lost_share=1 - kept_share * (1 - window.lost_share))
+
+
+def _placed(picture: Pixels, is_tissue: Mask, view: View, is_mirrored: bool) -> tuple[Window, Region]:
+    """The window, and the crop that it was cut from."""
     # NYU's software finds the breast before mirroring, which settles ties between regions of one size.
-    ys, first_xs, last_xs = _core_rows(picture[:, :: -1 if is_mirrored else 1] > 0)
+    ys, first_xs, last_xs = _core_rows(is_tissue[:, :: -1 if is_mirrored else 1])
     if is_mirrored:
         first_xs, last_xs = picture.shape[1] - 1 - last_xs, picture.shape[1] - 1 - first_xs
     # The mask is the core dilated again. Only its extremes matter, and they follow from the core's.
     top, last_row = max(ys[0] - EROSIONS - _MARGIN_PIXELS, 0), ys[-1] + EROSIONS
     left, last_column = first_xs.min() - EROSIONS, last_xs.max() + EROSIONS
-    crop = picture[top : last_row + 1 + _MARGIN_PIXELS, left : last_column + 1 + _MARGIN_PIXELS]
+    cropped = np.s_[top : last_row + 1 + _MARGIN_PIXELS, left : last_column + 1 + _MARGIN_PIXELS]
+    crop = picture[cropped]
     height, width = crop.shape
 
     # The nipple is looked for below the top third, where an MLO view may show the arm.
@@ -77,7 +96,7 @@ def place_window(picture: Pixels, view: View, is_mirrored: bool) -> Window:
     pixels = np.zeros((ROWS, COLUMNS), picture.dtype)
     pixels[max(-y, 0) :][: len(seen), : seen.shape[1]] = seen
     lost_share = 0 if seen.shape == crop.shape else 1 - np.count_nonzero(seen) / np.count_nonzero(crop)
-    return Window(pixels, Box(left + x, top + y, left + x + COLUMNS, top + y + ROWS), lost_share)
+    return Window(pixels, Box(left + x, top + y, left + x + COLUMNS, top + y + ROWS), lost_share), cropped
 
 
 def eroded(mask: Mask, radius: int) -> Mask:
