@@ -10,6 +10,7 @@ from mammocast import predict
 from mammocast.pacs.address import Pacs
 from mammocast.reports.tables import exam_row
 from mammocast.service.inbox import study_id
+from mammocast.service.worklist import Query
 from tests.support.dicom import breast, encoded, mammogram, save
 from tests.support.running import free_port
 from tests.support.service import Brightness, Stepped, changed, pacs
@@ -202,6 +203,7 @@ def test_a_late_image_of_another_patient_is_a_conflict_until_it_is_removed(
         study, sent = service.worklist.study(uid), len(stored)
         assert (study["state"], study["patient_id"], study["has_report"]) == ("conflict", "A / B", False)
         assert "patient ids: A, B; the PACS still holds an earlier result" in study["remark"]
+        assert service.worklist.find(Query(show="outdated")) == ([study], 1)
 
         service.inbox.remove(
             [row for row in service.inbox.images_of(study["id"]) if row["patient_id"] == "B"]
@@ -209,6 +211,7 @@ def test_a_late_image_of_another_patient_is_a_conflict_until_it_is_removed(
         service.score()
         send_all(service)
     assert (service.rows(), service.worklist.study(uid)["delivery"], len(stored)) == (before, "sent", sent)
+    assert service.worklist.counts()["outdated"] == 0
 
 
 def test_two_women_under_one_patient_id_are_a_conflict_too(service, new_study):

@@ -166,6 +166,21 @@ def test_a_link_leads_to_its_report_which_clears_when_the_token_is_revoked(site,
     assert "ON-SCREEN" not in page.content()
 
 
+def test_the_report_of_a_breast_that_has_expired_can_still_be_opened(site, page, new_study):
+    uid, files = new_study()
+    site.service.score(files[:2])
+    first = site.service.worklist.study(uid)["detection_score"]
+    site.service.expire()
+    site.service.score(files[2:])
+    sign_in(page, site, f"/studies/{uid}")
+    page.get_by_role("link", name="Its report").click()
+    expect(page.locator("#outdated")).to_contain_text("superseded")
+    expect(page.locator("#detection .big")).to_contain_text(f"{first:.3f}")
+    site.service.erasure.erase_study(study_id(uid))
+    page.evaluate(REFRESH)
+    expect(page.locator("main")).to_contain_text("it has been erased")
+
+
 def test_pages_clear_when_the_service_stops_return_with_it_and_notice_a_new_token(
     service, page, context, new_study
 ):

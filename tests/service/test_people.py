@@ -32,7 +32,7 @@ def stranger(served):
 def test_every_route_with_patient_data_needs_a_user(served, stranger):
     paths = stranger.get("/openapi.json").json()["paths"]
     routes = [(method, path) for path in paths for method in paths[path] if path not in OPEN_PATHS]
-    pages = ("/", "/report.html", "/report_pages/a/b", "/studies/a", "/monitor", "/people")
+    pages = ("/", "/report.html", "/report_pages/a/b", "/result-1/a/b", "/studies/a", "/monitor", "/people")
     routes += [("get", path) for path in pages]
     assert len(routes) > 25
     for headers in ({}, bearer("x"), {"Cookie": f"mammocast-{served.port}=x"}, {"X-Remote-User": "ann"}):

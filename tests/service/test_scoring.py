@@ -114,6 +114,7 @@ def test_a_shift_in_one_room_shows_on_the_page_in_prometheus_and_to_monitor(serv
         assert listening.web.get("/monitor").status_code == 200
         add_scored_studies(service, rows)
         wait_until(lambda: "Station ROOM1" in listening.web.get("/monitor").text)
+        assert "Recent drift alerts" in listening.web.get("/").text
         metrics = listening.web.get("/metrics").text
     assert 'drift_alert{group="station=ROOM1",measure="detection_score_median",month="2026-05"} 1' in metrics
     assert f"mammocast_drift_alerts {len(monitor(service.settings.data).alerts)}.0" in metrics

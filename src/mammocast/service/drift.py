@@ -14,7 +14,7 @@ from mammocast.errors import MammocastError
 from mammocast.service.database import Database
 
 if TYPE_CHECKING:
-    from mammocast.evaluation.monitoring.drift import Drift
+    from mammocast.evaluation.monitoring.drift import Drift, Point
 
 # Finding drift reads every result, so it may take only this share of the time.
 _SHARE_OF_TIME = 0.02
@@ -44,6 +44,11 @@ class DriftWatch(Collector):
         self.update()
         return self._found
 
+    @property
+    def recent_alerts(self) -> list["Point"]:
+        """Those of the last look. It never waits for a new one."""
+        return self._found.recent_alerts if self._found else []
+
     def _find(self) -> None:
         from mammocast.evaluation.monitoring.drift import find_drift
         from mammocast.evaluation.monitoring.exams import MonitoredExams
@@ -57,7 +62,7 @@ class DriftWatch(Collector):
         self._rest_until = time.monotonic() + (time.thread_time() - started) / _SHARE_OF_TIME
 
     def collect(self) -> Iterator[Metric]:
-        alerts = self._found.recent_alerts if self._found else []
+        alerts = self.recent_alerts
         count = len(alerts) if self._found else math.nan  # a baseline that cannot be used must not look calm
         yield GaugeMetricFamily("mammocast_drift_alerts", "Drift alerts of the last two months", count)
         each = GaugeMetricFamily(

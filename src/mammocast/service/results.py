@@ -42,6 +42,9 @@ class Results:
         query = "SELECT * FROM results WHERE number = (SELECT result FROM studies WHERE id = ?)"
         return self.database.row(query, study)
 
+    def numbered(self, number: int) -> sqlite3.Row | None:
+        return self.database.row("SELECT * FROM results WHERE number = ?", number)
+
     def latest(self, study: str) -> StoredResult | None:
         """The study's last result, even if it has been withdrawn."""
         query = "SELECT * FROM results WHERE study = ? ORDER BY number DESC LIMIT 1"

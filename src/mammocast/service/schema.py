@@ -8,10 +8,11 @@ SCHEMA = """
 CREATE TABLE studies (
     id TEXT PRIMARY KEY, uid TEXT, patient_id TEXT, accession_number TEXT, exam_date TEXT, arrived REAL,
     state TEXT, remark TEXT DEFAULT '', revision INTEGER DEFAULT 0, attempts INTEGER DEFAULT 0,
-    due REAL, settled REAL,
+    due REAL, settled REAL, is_outdated_in_pacs INTEGER DEFAULT 0,
     result INTEGER, detection_score REAL, risk_5y REAL, flagged INTEGER, high_risk INTEGER
 );
 CREATE INDEX studies_due ON studies (due) WHERE state = 'waiting';
+CREATE INDEX studies_outdated ON studies (arrived) WHERE is_outdated_in_pacs;
 CREATE INDEX studies_by_state ON studies (state, arrived);
 CREATE INDEX studies_by_arrival ON studies (arrived, flagged, high_risk, exam_date);
 CREATE INDEX studies_by_exam_date ON studies (exam_date, arrived);

@@ -160,7 +160,10 @@ class Scoring:
             for image in group:
                 statement = "UPDATE images SET exam_group = ? WHERE study = ? AND name = ?"
                 database.run(statement, number, image.study, image.source.path.name)
-        remarks = [verdict.remark, _OUTDATED_IN_PACS * self._leaves_pacs_outdated(verdict)]
+        is_outdated = self._leaves_pacs_outdated(verdict)
+        statement = f"UPDATE studies SET is_outdated_in_pacs = ? WHERE id IN {marks(studies)}"
+        database.run(statement, is_outdated, *studies)
+        remarks = [verdict.remark, _OUTDATED_IN_PACS * is_outdated]
         move(database, studies, verdict.event, "; ".join(filter(None, remarks)), wait)
         return unused
 

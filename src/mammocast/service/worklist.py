@@ -13,7 +13,7 @@ from mammocast.service.images import identity_of
 from mammocast.service.inbox import Inbox, study_id
 from mammocast.service.states import NEEDS_ATTENTION, Delivery, State
 
-Show = Literal["attention", "flagged", "high_risk", "unsent"]
+Show = Literal["attention", "flagged", "high_risk", "unsent", "outdated"]
 Order = Literal["arrived", "exam_date", "detection_score", "risk_5y"]
 
 _UNSENT = "SELECT number FROM results WHERE delivery = 'waiting'"
@@ -22,6 +22,7 @@ _CONDITIONS: dict[Show, str] = {
     "flagged": "flagged",
     "high_risk": "high_risk",
     "unsent": f"result IN ({_UNSENT})",
+    "outdated": "is_outdated_in_pacs",
 }
 _STUDIES = """
 SELECT studies.rowid AS position, id, uid AS study_uid, studies.patient_id, accession_number, exam_date,
@@ -60,10 +61,12 @@ class Worklist:
         return self.inbox.database
 
     def counts(self) -> dict[str, int]:
-        """The number of studies in each state, and of results that are still to be sent."""
+        """Count the studies in each state and in all, the unsent results, and those outdated in the PACS."""
         found = dict(map(tuple, self._database.rows("SELECT state, count(*) FROM studies GROUP BY state")))
         unsent = self._database.value(f"SELECT count(*) FROM ({_UNSENT})")
-        return {str(state): found.get(state, 0) for state in State} | {"unsent": unsent}
+        outdated = self._database.value("SELECT count(*) FROM studies WHERE is_outdated_in_pacs")
+        others = {"all": sum(found.values()), "unsent": unsent, "outdated": outdated}
+        return {str(state): found.get(state, 0) for state in State} | others
 
     def find(self, query: Query) -> tuple[list[dict[str, Any]], int]:
         """One page of studies, and how many match in all. The latest or highest comes first."""
@@ -138,10 +141,10 @@ class Worklist:
         """The results of the study and of those that are one exam with it, the latest first."""
         current = self._database.value("SELECT result FROM studies WHERE id = ?", study)
         query = (
-            "SELECT number, made, delivery, exam_row FROM results "
+            "SELECT number, made, delivery, folder NOT NULL AS has_report, exam_row FROM results "
             "WHERE study IN (?, (SELECT study FROM results WHERE number = ?)) ORDER BY number DESC"
         )
         return [
-            {"made": made, "delivery": delivery, "is_current": number == current} | json.loads(exam_row)
-            for number, made, delivery, exam_row in self._database.rows(query, study, current)
+            dict(row) | {"is_current": row["number"] == current} | json.loads(row["exam_row"])
+            for row in self._database.rows(query, study, current)
         ]

@@ -104,7 +104,7 @@ def test_a_new_room_is_compared_with_its_like_and_named_if_it_differs():
         station=pl.when(is_new).then(pl.lit("ROOM4")).otherwise("station")
     )
     causes = {alert.coincides_with for alert in monitor(frame).alerts if alert.group.startswith("station=")}
-    assert causes == {"there is no baseline of its own at ROOM4"}
+    assert causes == {"exams without a baseline of their own began at ROOM4"}
 
 
 def test_a_new_model_is_named_and_a_task_that_was_dropped_is_no_fault():

@@ -28,7 +28,8 @@ def changes_between(exams: MonitoredExams, before: Rows, now: Rows) -> Iterator[
     for code in np.unique(stations.codes[now]):
         station, earlier = stations.names[code], before[stations.codes[before] == code]
         if len(earlier) < FEWEST_EXAMS:
-            found.setdefault("there is no baseline of its own", []).append(station)
+            if station:
+                found.setdefault("exams without a baseline of their own began", []).append(station)
             continue
         for column, words in _CHANGING.items():
             old = exams.labels[column].among(earlier)

@@ -75,12 +75,18 @@ def _shifts(drift: Drift) -> list[Shift]:
             group,
             months=sorted({alert.month for alert in alerts}),
             latest=_headlines(alerts, tails),
-            causes=[*dict.fromkeys(alert.coincides_with for alert in alerts if alert.coincides_with)],
+            causes=_causes(alerts),
         )
         for group, alerts in sorted(
             by_group.items(), key=lambda pair: (not pair[0].startswith("station="), pair[0])
         )
     ]
+
+
+def _causes(alerts: list[Point]) -> list[str]:
+    """Each month names all changes since the baseline, so one that another includes is left out."""
+    causes = [*dict.fromkeys(alert.coincides_with for alert in alerts if alert.coincides_with)]
+    return [cause for cause in causes if not any(cause != other and cause in other for other in causes)]
 
 
 def _headlines(alerts: list[Point], tails: set[str]) -> list[Point]:

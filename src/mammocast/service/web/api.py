@@ -1,6 +1,7 @@
 """The worklist and the results as data, and the routes that monitoring reads."""
 
 import json
+import sqlite3
 from typing import Annotated, Any
 
 import fastapi
@@ -27,9 +28,9 @@ def known_study(service: Service, study_uid: str) -> dict[str, Any]:
     return study
 
 
-def result_file(service: Service, study: str, part: str, name: str) -> FileResponse:
+def result_file(service: Service, result: sqlite3.Row | None, part: str, name: str) -> FileResponse:
     """It is looked for among the files that are there, so that no name can choose a path."""
-    for path in service.results.files(service.results.current(study), part):
+    for path in service.results.files(result, part):
         if path.name == name:
             return FileResponse(path, media_type=_MEDIA_TYPES.get(path.suffix))
     raise HTTPException(404, "There is no such result, or its files have been deleted.")
@@ -59,7 +60,8 @@ def routes(service: Service) -> APIRouter:
     @router.get("/api/studies/{study_uid}/dicom/{name}")
     def dicom_object(study_uid: str, name: str) -> FileResponse:
         """One of the DICOM objects that the study's result lists."""
-        return result_file(service, known_study(service, study_uid)["id"], DICOM_FOLDER, name)
+        current = service.results.current(known_study(service, study_uid)["id"])
+        return result_file(service, current, DICOM_FOLDER, name)
 
     @router.get("/api/tables/{name}")
     def table(name: str) -> Response:

@@ -1,20 +1,32 @@
 """The web application."""
 
+from http import HTTPStatus
+
 from fastapi import FastAPI, Request
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.responses import JSONResponse, Response
+from starlette.exceptions import HTTPException
 
 from mammocast.errors import MammocastError
 from mammocast.service.core import Service
-from mammocast.service.web import actions, api, ark, dicomweb, pages, people
-from mammocast.service.web.guard import OPEN_PATHS, Guard
+from mammocast.service.web import actions, api, ark, dicomweb, pages, people, reports
+from mammocast.service.web.guard import OPEN_PATHS, Guard, is_for_a_person
+from mammocast.service.web.rendering import page
 from mammocast.version import __version__
 
 
 def new_app(service: Service) -> FastAPI:
     app = FastAPI(title="mammocast", version=__version__, docs_url=None, redoc_url=None)
-    for part in (dicomweb, api, actions, people, ark, pages):
+    for part in (dicomweb, api, actions, people, ark, pages, reports):
         app.include_router(part.routes(service))
     app.add_middleware(Guard, service=service)
+
+    @app.exception_handler(HTTPException)
+    async def refusal(request: Request, error: HTTPException) -> Response:
+        if not is_for_a_person(request):
+            return await http_exception_handler(request, error)
+        title = HTTPStatus(error.status_code).phrase.capitalize()
+        return page(request, "message.html", error.status_code, title=title, message=error.detail)
 
     @app.exception_handler(MammocastError)
     def wrong_call(_request: Request, error: MammocastError) -> Response:

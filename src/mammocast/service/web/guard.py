@@ -50,6 +50,10 @@ def caller(request: Request) -> Caller:
     return request.state.caller
 
 
+def is_for_a_person(request: Request) -> bool:
+    return request.method == "GET" and "text/html" in request.headers.get("Accept", "")
+
+
 def require_admin(request: Request) -> None:
     if not request.state.user.is_admin:
         raise HTTPException(403, "Only an administrator may do this.")
@@ -125,11 +129,7 @@ class Guard:
         if request.method == "GET" and status == 200:
             view = caller(request), path, request.scope["query_string"]
             is_repeat = "X-Refresh" in request.headers and view in self._views
-            if (
-                is_repeat
-                or path == "/api/session"
-                or (path.startswith("/report_pages/") and path.endswith(".jpg"))
-            ):
+            if is_repeat or path == "/api/session" or path.endswith(".jpg"):
                 return
             if len(self._views) >= _MAX_REMEMBERED_VIEWS:
                 self._views.clear()
@@ -148,7 +148,7 @@ def too_many_wrong_tokens() -> Response:
 def _refusal(request: Request, reason: str) -> Response:
     if reason == "wrong" and request.state.is_flooding:
         return too_many_wrong_tokens()
-    if request.method == "GET" and "text/html" in request.headers.get("Accept", ""):
+    if is_for_a_person(request):
         query = request.scope["query_string"].decode("latin-1")
         fields = {"next": quote(request.scope["path"]) + "?" * bool(query) + query, "reason": reason}
         return RedirectResponse(f"/sign-in?{urlencode(fields)}", 307)

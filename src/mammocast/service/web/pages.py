@@ -1,4 +1,4 @@
-"""What a browser shows: the worklist, each study and its report, and the API's description."""
+"""What a browser shows: the worklist, each study, and the API's description."""
 
 from functools import partial
 from itertools import groupby
@@ -6,18 +6,16 @@ from typing import Any
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request
-from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from fastapi.responses import Response
 
 from mammocast.exams.dicom.tags import day_of, text
 from mammocast.exams.reading import describe_with_header
-from mammocast.exams.result_files import DICOM_FOLDER, INDEX_PAGE, PAGES_FOLDER
+from mammocast.exams.result_files import DICOM_FOLDER, INDEX_PAGE
 from mammocast.exams.source import Source
-from mammocast.reports.html import EXAM_PAGE
 from mammocast.service.core import Service
 from mammocast.service.states import State
-from mammocast.service.web.api import QueryFields, result_file
-from mammocast.service.web.guard import caller
-from mammocast.service.web.rendering import page, rendered
+from mammocast.service.web.api import QueryFields, known_study
+from mammocast.service.web.rendering import page
 
 
 def routes(service: Service) -> APIRouter:
@@ -35,6 +33,7 @@ def routes(service: Service) -> APIRouter:
             settings=service.settings,
             faults=service.faults(),
             counts=worklist.counts(),
+            drift_alerts=service.drift.recent_alerts,
             free_bytes=service.inbox.free_bytes(),
             states=[*State],
             query=query,
@@ -46,8 +45,7 @@ def routes(service: Service) -> APIRouter:
     @router.get("/studies/{study}")
     def study_page(study: str, request: Request) -> Response:
         """`study` is its id or its UID, so that a worklist elsewhere can link here."""
-        if not (found := worklist.with_id(study) or worklist.study(study)):
-            return page(request, "no_study.html", 404)
+        found = known_study(service, study)
         current, images = results.current(found["id"]), worklist.images(found["id"])
         related = map(worklist.with_id, sorted(service.inbox.related(found["id"]) - {found["id"]}))
         return page(
@@ -63,42 +61,12 @@ def routes(service: Service) -> APIRouter:
             objects=[path.name for path in results.files(current, DICOM_FOLDER)],
         )
 
-    @router.get(f"/{PAGES_FOLDER}/{{study}}/{{name}}")
-    def report_file(study: str, name: str, request: Request) -> Response:
-        if name != EXAM_PAGE:
-            return result_file(service, study, PAGES_FOLDER, name)
-        version, found = worklist.version_of(study), worklist.with_id(study)
-        stored = [path for path in results.files(results.current(study), PAGES_FOLDER) if path.name == name]
-        if not found:
-            return page(request, "no_study.html", 404)
-        if not stored:  # the study's page says why
-            return RedirectResponse(f"/studies/{study}", 303)
-        service.audit.record("report opened", caller(request), study=found["study_uid"])
-        return _watched(request, stored[0].read_text(encoding="utf-8"), found, version)
-
-    @router.get("/monitor")
-    def monitor_page(request: Request) -> Response:
-        from mammocast.reports.monitoring.page import drift_page
-
-        if not (drift := service.drift.latest()):
-            return page(request, "no_drift.html", fault=service.drift.fault)
-        return _watched(request, drift_page(drift, home=f"/{INDEX_PAGE}"))
-
     @router.get("/docs")
     def docs(request: Request) -> Response:
         """Our own page, since Swagger's would load from the internet."""
         return page(request, "docs.html", paths=request.app.openapi()["paths"])
 
     return router
-
-
-def _watched(
-    request: Request, report: str, study: dict[str, Any] | None = None, version: str | None = None
-) -> Response:
-    """Add the script that clears a report when the session ends, and reloads it when its study changes."""
-    content, end, rest = report.rpartition("</body>")
-    addition = rendered(request, "report_addition.html", study=study, version=version)
-    return HTMLResponse(content + addition + end + rest)
 
 
 def _name_and_birth_date(service: Service, study: str, image: dict[str, Any]) -> str:
