@@ -181,6 +181,16 @@ def test_the_report_of_a_breast_that_has_expired_can_still_be_opened(site, page,
     expect(page.locator("main")).to_contain_text("it has been erased")
 
 
+def test_a_report_lists_the_patients_other_exams_unless_her_id_is_shared(site, page, new_study):
+    hers = {"PatientID": "H", "PatientBirthDate": "19500101", "views": [("L", "CC")]}
+    uid, files = new_study(**hers)
+    site.service.score([*files, *new_study(StudyDate="20180102", **hers)[1]])
+    sign_in(page, site, f"/report_pages/{study_id(uid)}/index.html")
+    expect(page.locator("body")).to_contain_text("2018-01-02")
+    site.service.receive(new_study(StudyDate="20160102", **hers | {"PatientBirthDate": "19800101"})[1])
+    assert "2018-01-02" not in site.web.get(f"/report_pages/{study_id(uid)}/history.js").text
+
+
 def test_pages_clear_when_the_service_stops_return_with_it_and_notice_a_new_token(
     service, page, context, new_study
 ):

@@ -16,7 +16,14 @@ from mammocast.version import __version__
 
 
 def new_app(service: Service) -> FastAPI:
-    app = FastAPI(title="mammocast", version=__version__, docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="mammocast",
+        version=__version__,
+        docs_url=None,
+        redoc_url=None,
+        # Addresses and queries hold patient ids, so FastAPI must not hand them to a host's OpenTelemetry.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
     for part in (dicomweb, api, actions, people, ark, pages, reports):
         app.include_router(part.routes(service))
     app.add_middleware(Guard, service=service)

@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from mammocast.reports.html import VIEWS_SCRIPT
 from mammocast.service.audit import Caller
 from mammocast.service.core import Service
 from mammocast.service.people import User
@@ -129,7 +130,9 @@ class Guard:
         if request.method == "GET" and status == 200:
             view = caller(request), path, request.scope["query_string"]
             is_repeat = "X-Refresh" in request.headers and view in self._views
-            if is_repeat or path == "/api/session" or path.endswith(".jpg"):
+            # The script of a study's views is logged, since another study's report may load it to compare.
+            is_picture = path.endswith((".jpg", ".js")) and not path.endswith(f"/{VIEWS_SCRIPT}")
+            if is_repeat or is_picture or path == "/api/session":
                 return
             if len(self._views) >= _MAX_REMEMBERED_VIEWS:
                 self._views.clear()

@@ -7,8 +7,10 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from mammocast.exams.result_files import INDEX_PAGE, PAGES_FOLDER
+from mammocast.reports.history import HISTORY_SCRIPT, history_script
 from mammocast.reports.html import EXAM_PAGE
 from mammocast.service.core import Service
+from mammocast.service.patients import visits_beside
 from mammocast.service.web.api import known_study, result_file
 from mammocast.service.web.guard import caller
 from mammocast.service.web.rendering import page, rendered
@@ -27,6 +29,9 @@ def routes(service: Service) -> APIRouter:
 
     @router.get(f"/{PAGES_FOLDER}/{{study}}/{{name}}")
     def current_report(study: str, name: str, request: Request) -> Response:
+        if name == HISTORY_SCRIPT:  # it changes with the patient's other studies, so it is never stored
+            script = history_script(visits_beside(service.database, study), study)
+            return Response(script, media_type="text/javascript")
         if name != EXAM_PAGE:
             return result_file(service, results.current(study), PAGES_FOLDER, name)
         # The version is read first, so that a result which changes in between makes the page reload.
