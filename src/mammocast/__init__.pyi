@@ -22,10 +22,15 @@ from .reports.evaluation.evaluation import Evaluation as Evaluation
 from .reports.monitoring.monitoring import Monitoring as Monitoring
 from .scoring.predictions import Predictions as Predictions
 from .service.launch import serve as serve
+from .service.users import add_user as add_user
+from .service.users import list_users as list_users
+from .service.users import revoke_user as revoke_user
 from .tables.dialect import Dialect as Dialect
 from .version import __version__ as __version__
 from .workflows.build_cohort import build_cohort as build_cohort
 from .workflows.calibrate import calibrate as calibrate
+from .workflows.doctor import Checkup as Checkup
+from .workflows.doctor import doctor as doctor
 from .workflows.evaluate import evaluate_detection as evaluate_detection
 from .workflows.evaluate import evaluate_readers as evaluate_readers
 from .workflows.evaluate import evaluate_risk as evaluate_risk

@@ -20,6 +20,9 @@ FUNCTIONS = {
     "models get": "get_model",
     "models import-mirai": "import_mirai",
     "models import-gmic": "import_gmic",
+    "users add": "add_user",
+    "users list": "list_users",
+    "users revoke": "revoke_user",
     "phantom": "write_phantoms",
 }
 

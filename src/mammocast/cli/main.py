@@ -14,6 +14,7 @@ import typer
 from mammocast.cli import (
     calibrate,
     cohort,
+    doctor,
     evaluate,
     inspect,
     models,
@@ -37,6 +38,7 @@ app.command()(phantom.phantom)
 app.command()(calibrate.calibrate)
 app.command()(monitor.monitor)
 app.command()(serve.serve)
+app.command()(doctor.doctor)
 app.add_typer(evaluate.app, name="evaluate")
 app.add_typer(models.app, name="models")
 app.add_typer(cohort.app, name="cohort")
