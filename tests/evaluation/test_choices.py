@@ -27,6 +27,9 @@ def test_options_take_what_the_command_takes():
         specificity=0.95, threshold={"tc": 0.2}, where={"birads": [1, 2]}, size_shares=[25] * 4, recalled=1
     )
     assert (typed.specificity, Options(threshold=0.3).threshold) == ((0.95,), {"": 0.3})
+    assert Options(reference="race=White", rule_out="0.5") == Options(
+        reference={"race": "White"}, rule_out=[0.5]
+    )
 
 
 @pytest.mark.parametrize(
@@ -45,6 +48,13 @@ def test_options_take_what_the_command_takes():
         {"weight": ["a", "b"]},
         {"size_shares": (0.49, 0.25, 0.11, 0.15)},
         {"exclude_cancers_within": 60},
+        {"rule_out": [60]},
+        {"rule_out": None},
+        {"capacity": []},
+        {"margin": float("nan")},
+        {"horizon": 6},
+        {"horizon": True},
+        {"reference": "White"},
     ],
     ids=str,
 )

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mammocast.cli.common import ColumnOption, DateOrderOption, console, dialect_from, errors, progress_bar
-from mammocast.evaluation.options import DEFAULTS, Options, named_values
+from mammocast.evaluation.options import DEFAULTS, Options
 
 if TYPE_CHECKING:
     from mammocast.reports.evaluation.evaluation import Evaluation
@@ -118,7 +118,6 @@ def options_from(context: typer.Context, **overrides: Any) -> dict[str, Any]:
         for name, value in parameters.items()
         if name in Options.__dataclass_fields__ and value not in (None, (), [])
     }
-    given["reference"] = named_values("reference", given.get("reference"))
     return {
         "options": Options(**given),
         "dialect": dialect_from(parameters["column"], parameters["date_order"]),

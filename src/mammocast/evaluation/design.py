@@ -7,7 +7,7 @@ import numpy as np
 
 from mammocast.cohort.outcome_columns import recalls
 from mammocast.errors import MammocastError, option
-from mammocast.evaluation.inputs.readings import Readings
+from mammocast.evaluation.inputs.readings import Readings, role_of
 from mammocast.evaluation.inputs.scores import is_birads
 from mammocast.evaluation.models import Model
 from mammocast.evaluation.study import Study
@@ -25,10 +25,29 @@ _CONTROLS_READ_AS_NEGATIVE = (
 )
 
 
-def refuse_matched(study: Study, what: str) -> None:
-    """Stop an analysis of detection that needs every screen. `what` names it, such as "a calibration"."""
-    if study.truth.labels is None and study.outcomes.design.is_enriched:
+def refuse_unless_all_screens(study: Study, what: str) -> None:
+    """Stop an analysis that needs every screen. `what` names it, such as "a calibration"."""
+    if _is_matched(study):
         _refuse(study, what, "it keeps every cancer but few other exams, so cancers are far too common in it")
+    if reason := why_not_all_screens(study):
+        raise MammocastError(f"These scores cannot give {what}: {reason}.")
+
+
+def why_not_all_screens(study: Study) -> str:
+    """Why the exams analysed do not have the share of cancers that all screens have, if they do not."""
+    if _is_matched(study):
+        return "cancers are too common in a matched cohort; use `mammocast cohort build --design consecutive`"
+    if study.uneven_scoring:
+        return (
+            f"{study.uneven_scoring}, so they do not stand for all screens; score every exam, or give the "
+            f"sampling weights with {option('weight')}"
+        )
+    return ""
+
+
+def _is_matched(study: Study) -> bool:
+    """The design concerns only the column `cancer`. Every exam keeps its outcome for risk."""
+    return study.truth.labels is None and study.outcomes.design.is_enriched
 
 
 def refuse_circular_scores(study: Study) -> None:
@@ -54,12 +73,9 @@ def refuse_circular_readings(study: Study, readings: Readings) -> None:
 
 def why_rates_are_biased(study: Study) -> str:
     """Why the share of exams with cancer is not what a calibrated model would predict, if it is not."""
-    design = study.outcomes.design
-    if study.truth.labels is None and design.is_enriched:
-        return "cancers are too common in a matched cohort; use `mammocast cohort build --design consecutive`"
-    if study.truth.labels and design.excludes_screen_positive:
+    if study.truth.labels and study.outcomes.design.excludes_screen_positive:
         return "the cohort lacks the cancers that were found at these exams, which the risks include"
-    return ""
+    return why_not_all_screens(study)
 
 
 def _refuse(study: Study, what: str, why: str, otherwise: str = "") -> NoReturn:
@@ -83,7 +99,7 @@ def _is_clinical_reading(study: Study, model: Model) -> bool:
 def _look_clinical(study: Study, readings: Readings) -> bool:
     """Clinical readings have roles, or few readers for each exam, or no recall among the controls."""
     sample = study.everyone
-    if any(readings.link.table.text("role")):
+    if any(role_of(cell) is not None for cell in set(readings.link.table.text("role"))):
         return True
     if sample.of(readings.was_read).sum(axis=1).mean() < _MOST_CLINICAL_READINGS:
         return True

@@ -110,7 +110,7 @@ def named_model(models: Sequence[Model], name: str, keyword: str) -> Model:
     if by_name or len(by_column) == 1:
         return (by_name or by_column)[0]
     raise MammocastError(
-        f"{option(keyword.lstrip('-'))} names the model {name!r}. The models are: "
+        f"{option(keyword)} names the model {name!r}. The models are: "
         f"{', '.join(model.name for model in models) or 'none'}. Add one with {option('score')}."
     )
 

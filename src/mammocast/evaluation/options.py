@@ -7,7 +7,6 @@ from numbers import Integral
 from typing import Any, Literal, NoReturn, get_args
 
 from mammocast.errors import MammocastError, option
-from mammocast.evaluation.programme.options import ProgrammeOptions
 
 FEWEST_RESAMPLES, MOST_RESAMPLES = 20, 1_000_000
 
@@ -15,7 +14,7 @@ Endpoint = Literal["any", "invasive"]
 
 
 @dataclass(frozen=True)
-class Options(ProgrammeOptions):
+class Options:
     """The choices of an evaluation. Each field is the command's option of that name, and is checked alike.
 
     A field that takes several values also takes a single one.
@@ -46,6 +45,15 @@ class Options(ProgrammeOptions):
         endpoint: "any" cancer, or "invasive" cancer only.
         recall_from: The reader's score from which a reading counts as a recall.
         reader_study: Whether the readings were made for a study, and so had no part in choosing the exams.
+        rule_out: Shares of the lowest scores that no radiologist reads.
+        single_read: Shares of the lowest scores that one radiologist reads instead of two.
+        second_reader: Shares of the highest scores that AI flags when it replaces the second reader.
+        safety_net: Shares of the highest scores that are recalled whatever the radiologists said.
+        margin: The share of recalled cancers that a pathway may lose and still be non-inferior.
+        capacity: Shares of the screen-negative women who can be offered supplemental MRI.
+        horizon: The years after a negative screen in which a cancer counts for supplemental MRI.
+        reference: For a subgroup column, the level that the others are compared with. Default: the largest.
+        clinical: The clinical model over which the added value of the other models is measured.
 
     Example:
         ```python
@@ -76,9 +84,17 @@ class Options(ProgrammeOptions):
     endpoint: Endpoint = "any"
     recall_from: float | None = None
     reader_study: bool = False
+    rule_out: Sequence[float] = (0.2, 0.4, 0.5, 0.6, 0.8)
+    single_read: Sequence[float] = (0.5, 0.7, 0.9)
+    second_reader: Sequence[float] = (0.02, 0.05, 0.1)
+    safety_net: Sequence[float] = (0.005, 0.01, 0.02)
+    margin: float = 0.05
+    capacity: Sequence[float] = (0.02, 0.05, 0.1, 0.2)
+    horizon: int = 2
+    reference: Mapping[str, str] = field(default_factory=dict)
+    clinical: str | None = None
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         for name, check in _CHECKS.items():
             value = getattr(self, name)
             if value is not None or self.__dataclass_fields__[name].default is not None:
@@ -122,9 +138,16 @@ def _number(
     return number if low < number < high else _refuse(name, value, expected)
 
 
+def _fraction(name: str, value: object) -> float:
+    return _number(name, value, "a fraction between 0 and 1, such as 0.05 for 5%", 0, 1)
+
+
 def _rates(name: str, value: object) -> tuple[float, ...]:
-    expected = "a fraction between 0 and 1, such as 0.9"
-    return tuple(dict.fromkeys(_number(name, rate, expected, 0, 1) for rate in _several(value)))
+    return tuple(dict.fromkeys(_fraction(name, rate) for rate in _several(value)))
+
+
+def _shares(name: str, value: object) -> tuple[float, ...]:
+    return tuple(sorted(_rates(name, value)))
 
 
 def _whole(low: int, high: int) -> Callable[[str, object], int]:
@@ -179,10 +202,14 @@ def _endpoint(name: str, given: object) -> str:
 
 _CHECKS: dict[str, Callable[[str, Any], object]] = {
     **dict.fromkeys(("score", "by", "reader", "model"), _texts),
-    **dict.fromkeys(("split", "match", "recalled", "weight"), _text),
+    **dict.fromkeys(("split", "match", "recalled", "weight", "clinical"), _text),
     **dict.fromkeys(("per_breast", "loose_ids", "keep_seen_patients", "reader_study"), _flag),
     **dict.fromkeys(("specificity", "sensitivity"), _rates),
-    "where": _conditions,
+    **dict.fromkeys(("rule_out", "single_read", "second_reader", "safety_net"), _shares),
+    **dict.fromkeys(("where", "reference"), _conditions),
+    "capacity": lambda name, shares: _shares(name, shares) or _refuse(name, shares, "at least one share"),
+    "margin": _fraction,
+    "horizon": _whole(1, 5),
     "threshold": _thresholds,
     "size_shares": _size_shares,
     "exclude_cancers_within": lambda name, months: _number(

@@ -8,7 +8,7 @@ import numpy as np
 
 from mammocast.cohort.splits import Split
 from mammocast.errors import MammocastError, option
-from mammocast.evaluation.design import refuse_matched, why_rates_are_biased
+from mammocast.evaluation.design import refuse_unless_all_screens, why_rates_are_biased
 from mammocast.evaluation.models import Model
 from mammocast.evaluation.risk.high_risk import (
     comparator,
@@ -89,7 +89,7 @@ def refitted_card(study: Study, card: ModelCard, name: str) -> tuple[ModelCard, 
 
 def _require_fit_exams(study: Study, first_year: Sample) -> None:
     is_risk = study.truth.labels is not None
-    refuse_matched(study, "a calibration")
+    refuse_unless_all_screens(study, "a calibration")
     if study.options.per_breast:
         raise MammocastError(f"A calibration is fitted to whole exams. Leave out {option('per_breast')}.")
     if study.excluded_months or why_rates_are_biased(study):

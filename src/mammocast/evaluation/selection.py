@@ -18,6 +18,7 @@ from mammocast.evaluation.numbers import counted
 from mammocast.evaluation.options import Options
 from mammocast.evaluation.results import LeftOut
 from mammocast.evaluation.sample import FEW_CANCERS, Sample
+from mammocast.evaluation.scored_share import MOST_FAILED_SHARE, uneven_scoring
 from mammocast.evaluation.study import Study, column_among, left_out_exam
 from mammocast.evaluation.truth import Truth
 from mammocast.models.card import Role
@@ -61,20 +62,27 @@ def select(
         )
     ]
     no_outcome = [*exclusions.without_outcome(outcomes, truth, options)]
-    unscored = [
-        *exclusions.of_other_models(models),
-        *(() if keep_incomplete else exclusions.without_score(models, readings)),
-    ]
-    if weights is not None:
-        unscored.append(Exclusion(weights == 0, LeftOutCode.ZERO_WEIGHT, "a weight of 0"))
     not_new = [] if options.keep_seen_patients else any_seen
 
     def without(*groups: Iterable[Exclusion]) -> Flags:
-        return np.asarray(
-            ~np.any(
-                [np.zeros(len(outcomes), bool), *(one.exams for group in groups for one in group)], axis=0
-            )
-        )
+        excluded = [np.zeros(len(outcomes), bool), *(one.exams for group in groups for one in group)]
+        return np.asarray(~np.any(excluded, axis=0))
+
+    eligible, incomplete = (
+        without(not_asked, other_splits, no_outcome),
+        [*exclusions.without_score(models, readings)],
+    )
+    if keep_incomplete:
+        incomplete = [
+            absent
+            for absent in incomplete
+            if absent.code == LeftOutCode.NO_SCORE_ROW
+            and (absent.exams & eligible).sum() > MOST_FAILED_SHARE * eligible.sum()
+        ]
+    unscored = [*exclusions.of_other_models(models), *incomplete]
+    if weights is not None:
+        unscored.append(Exclusion(weights == 0, LeftOutCode.ZERO_WEIGHT, "a weight of 0"))
+    has_scores = np.all([eligible, *(model.has_score for model in models)], axis=0)
 
     left_out = [*_left_out(outcomes, truth, [*not_asked, *other_splits, *no_outcome, *unscored, *not_new])]
     left_out += exclusions.strays(outcomes, links)
@@ -96,7 +104,7 @@ def select(
         np.arange(len(outcomes)), patients, truth.cancer, options.resamples, options.seed, weights=weights
     )
     everyone, with_outcome = whole.where(analysed), without(not_asked, no_outcome) & has_weight
-    warnings += _cautions(everyone, left_out, len(models), "breasts" if options.per_breast else "exams")
+    warnings += _cautions(everyone, left_out, models, "breasts" if options.per_breast else "exams")
     if kept := int((analysed & ~without(any_seen)).sum()):
         warnings.append(
             f"A model has seen the patients of {counted(kept, 'exams')}, so this is no validation of it."
@@ -119,6 +127,7 @@ def select(
             if other != split and (members := with_outcome & (splits == other)).any()
         },
         split=split,
+        uneven_scoring=uneven_scoring(truth, patients, eligible, has_scores) if weights is None else "",
         links=links,
         identities=identities,
         readings=readings,
@@ -175,7 +184,9 @@ def _nothing_left(left_out: Sequence[LeftOut]) -> MammocastError:
     return MammocastError(f"No exam is left to analyse ({listed}). {remedy}")
 
 
-def _cautions(everyone: Sample, left_out: Sequence[LeftOut], models: int, unit: str) -> Iterator[str]:
+def _cautions(
+    everyone: Sample, left_out: Sequence[LeftOut], models: Sequence[Model], unit: str
+) -> Iterator[str]:
     def cases(*codes: LeftOutCode) -> list[LeftOut]:
         return [case for case in left_out if case.reason.code in codes]
 
@@ -183,8 +194,14 @@ def _cautions(everyone: Sample, left_out: Sequence[LeftOut], models: int, unit: 
         yield (
             f"{len(lost):,} {unit} with an outcome, {sum(bool(case.cancer) for case in lost):,} of them with "
             "cancer, lack a score and are left out"
-            + (" for every model, so that all are compared on the same exams." if models > 1 else ".")
+            + (" for every model, so that all are compared on the same exams." if len(models) > 1 else ".")
         )
+    for model in models:
+        if kept := everyone.where(~everyone.of(model.has_score)):
+            yield (
+                f"{model.name} has no score for {counted(len(kept), unit)}, {kept.cancers:,} of them with "
+                "cancer. They stay in the totals, as they were read."
+            )
     if strays := cases(LeftOutCode.NOT_JOINED):
         yield f"{len(strays):,} scored or read {unit} could not be joined to an outcome, and are left out."
     if others := cases(LeftOutCode.OTHER_MODEL):

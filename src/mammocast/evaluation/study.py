@@ -30,6 +30,7 @@ class Study:
         development: The same for the dev split, on which thresholds are chosen.
         scored: The exams that would be analysed if they had an outcome, for other definitions of a case.
         other_splits: The exams with an outcome in each of the other splits, whether scored or not.
+        uneven_scoring: Says so if the exams that have scores were chosen by their outcome, and lack weights.
         links: The tables of scores and readings.
         identities: Each exam with all that the tables say of whose it is.
     """
@@ -43,6 +44,7 @@ class Study:
     scored: Sample
     other_splits: Mapping[Split, Sample]
     split: Split | None
+    uneven_scoring: str
     links: Sequence[Link]
     identities: Sequence[Identity]
     readings: Readings | None

@@ -1,6 +1,7 @@
 """What happened after each exam, for the endpoint that the user chose."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,7 @@ _TUMOUR_COLUMNS = ("invasive", "behaviour", "behavior", "subtype", "histology", 
 _NO_INVASION = re.compile(r"\b(non|no|not|without|pre)\W*(evidence of |stromal )?(micro\W?)?invas\w*", re.I)
 _INVASIVE = re.compile(r"invas|infiltrat|\b(idc|ilc|nst)\b|(^|/)3$|^c50", re.I)
 _IN_SITU = re.compile(r"\b[dl]cis\b|in\W?situ|(^|/)2$|^d05", re.I)
+_KIND_OF_CANCER = re.compile(f"{_INVASIVE.pattern}|{_IN_SITU.pattern}", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,7 @@ class Truth:
     `in_situ` and `unclassified` mark the cancers that an invasive endpoint does not count. For detection
     their exams have no `known` outcome, and for risk their follow-up ends at the diagnosis. `times` and
     `ever_cancer` count every kind of cancer, and detection has `times` only if the table gives them.
+    `invasive` is set only under that endpoint, and also marks cancers that came later than its window.
     """
 
     known: Flags
@@ -38,6 +41,7 @@ class Truth:
     ever_cancer: Flags
     in_situ: Flags
     unclassified: Flags
+    invasive: Flags
     times: Times | None
     labels: RiskLabels | None = None
     to_cancer: Floats | None = None
@@ -46,20 +50,20 @@ class Truth:
     def of(cls, outcomes: Outcomes, task: Task, endpoint: Endpoint) -> "Truth":
         if task == "detection":
             labels = cancer_labels(outcomes)
-            known, any_cancer = ~np.isnan(labels), labels == 1
+            known, any_cancer, given = ~np.isnan(labels), labels == 1, _times_if_given(outcomes)
+            ever = any_cancer | ~np.isnan(given.to_cancer) if given else any_cancer
         else:
             to_cancer, followed = years = times(outcomes)
             known, any_cancer = ~np.isnan(followed), ~np.isnan(to_cancer)
         invasive = _invasiveness(outcomes, any_cancer) if endpoint == "invasive" else np.ones(len(outcomes))
         in_situ, unclassified = any_cancer & (invasive == 0), any_cancer & np.isnan(invasive)
         is_other = in_situ | unclassified
+        kinds = in_situ, unclassified, (invasive == 1) & (endpoint == "invasive")
         if task == "detection":
-            given = _times_if_given(outcomes)
-            ever = any_cancer | ~np.isnan(given.to_cancer) if given else any_cancer
-            return cls(known & ~is_other, any_cancer & ~is_other, ever, in_situ, unclassified, given)
+            return cls(known & ~is_other, any_cancer & ~is_other, ever, *kinds, given)
         followed, to_cancer = np.where(is_other, to_cancer, followed), np.where(is_other, np.nan, to_cancer)
         risk = risk_labels(to_cancer, np.nan_to_num(followed))
-        return cls(known, risk.event, any_cancer, in_situ, unclassified, years, risk, to_cancer)
+        return cls(known, risk.event, any_cancer, *kinds, years, risk, to_cancer)
 
     @property
     def task(self) -> Task:
@@ -107,9 +111,15 @@ def _invasiveness(outcomes: Outcomes, any_cancer: Flags) -> Floats:
 
 
 def _are_invasive(table: Table, column: str, cancer_rows: set[int]) -> list[bool | None]:
-    cells = [cell if row in cancer_rows else "" for row, cell in enumerate(table.text(column))]
+    """The rows of other exams may describe a later cancer, or hold anything else."""
+    cells = [
+        cell if row in cancer_rows or _KIND_OF_CANCER.search(cell) else ""
+        for row, cell in enumerate(table.text(column))
+    ]
     of_cancers = Table(table.path, {column: cells}, table.row_numbers)
     if "invas" in column.casefold() and not any(map(_INVASIVE.search, set(cells))):
+        with suppress(TableError):
+            return flags(table, column)
         return flags(of_cancers, column)
 
     def parse(cell: str) -> bool | None:

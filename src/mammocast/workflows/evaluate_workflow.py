@@ -7,7 +7,7 @@ import numpy as np
 from mammocast.errors import MammocastError
 from mammocast.evaluation.assembly import assemble
 from mammocast.evaluation.codes import LeftOutCode
-from mammocast.evaluation.design import refuse_matched
+from mammocast.evaluation.design import refuse_unless_all_screens
 from mammocast.evaluation.inputs.loading import load_study
 from mammocast.evaluation.inputs.runs import Scores
 from mammocast.evaluation.options import DEFAULTS, Options
@@ -55,7 +55,7 @@ def evaluate_workflow(
     study = load_study(
         "detection", scores, outcomes, options, dialect, readings=readings, keep_incomplete=True
     )
-    refuse_matched(study, "a programme's workflow")
+    refuse_unless_all_screens(study, "a programme's workflow")
     recorded = read_recorded(study)
     study = study.without(
         np.isnan(recorded.decision), Note(LeftOutCode.NO_RECALL_DECISION, "no recorded recall decision")

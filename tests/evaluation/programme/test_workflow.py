@@ -198,7 +198,7 @@ def test_a_screen_with_no_decision_is_left_out_with_its_reason(screens):
     ("change", "message"),
     [
         (lambda rows: rows.with_columns(role=pl.lit("first")), "more than one first reader"),
-        (lambda rows: rows.with_columns(role=pl.lit("trainee")), "expected one of first"),
+        (lambda rows: rows.with_columns(role=pl.lit("trainee")), "role is trainee"),
         (
             lambda rows: rows.with_columns(role=pl.when(pl.col("role") == "first").then("role")),
             "role is empty",
@@ -230,14 +230,6 @@ def test_a_cohort_with_added_cancers_says_so_unless_it_is_weighted():
     sample = case_cohort(simulated_programme(1500, yearly_hazard=0.01), 0.1)
     assert "far more than in screening" in replay(sample).findings[0]
     assert "far more" not in replay(sample, "weight", weight="weight").findings[0]
-
-
-@pytest.mark.parametrize(
-    "wrong", [{"rule_out": [60]}, {"capacity": 0}, {"margin": float("nan")}, {"horizon": 6}]
-)
-def test_a_wrong_option_is_named(wrong):
-    with pytest.raises(MammocastError, match=next(iter(wrong))):
-        Options(**wrong)
 
 
 def test_the_command_writes_what_the_function_returns(screens, replayed, tmp_path):

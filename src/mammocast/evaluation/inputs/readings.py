@@ -16,11 +16,20 @@ from mammocast.stats.arrays import Flags
 from mammocast.tables.cells import choices, flags, is_missing
 from mammocast.tables.errors import column_mapping
 from mammocast.tables.links import Link, Numbers
-from mammocast.tables.table import Table, TableError
+from mammocast.tables.table import Table, TableError, column_key
 
 _VALUE_COLUMNS = ("birads", "recall", "score")
 READING_COLUMNS = ("reader_id", "role", *_VALUE_COLUMNS)
-_ARBITER = re.compile(r"arbit|consensus|third|3", re.I)
+FIRST, SECOND, ARBITER = range(3)
+# These are matched against `column_key`. A role may also be a rank, such as "third-year resident".
+_ROLES = {
+    role: re.compile(rf"(r|read(er|ing)?)?({words})(read(er|ing)?)?")
+    for role, words in {
+        FIRST: "first|1|1st|single",
+        SECOND: "second|2|2nd",
+        ARBITER: "third|3|3rd|.*(arbit|consensus|adjudicat).*",
+    }.items()
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +61,12 @@ class Readings:
         return np.asarray(self.was_read.any(axis=1))
 
 
+def role_of(cell: str) -> int | None:
+    """A reader's part in a double reading, or None if the cell names no such part."""
+    key = column_key(cell.removesuffix(".0"))
+    return next((role for role, spellings in _ROLES.items() if spellings.fullmatch(key)), None)
+
+
 def readings_by_column(link: Link, columns: Sequence[str], options: Options) -> Readings:
     ratings = np.column_stack(
         [link.numbers(name, score_values(link.table, name), _one_reading()) for name in columns]
@@ -69,7 +84,7 @@ def readings_by_row(whole_link: Link, options: Options, *, with_places: bool) ->
         raise TableError(
             f"{table.path} has no column birads, recall or score. Map one with {column_mapping('recall')}."
         )
-    is_arbiter = np.array([*map(bool, table.parse("role", _ARBITER.search))])[whole_link.rows]
+    is_arbiter = np.array([role == ARBITER for role in table.parse("role", role_of)])[whole_link.rows]
     link = whole_link if is_arbiter.all() else whole_link.only(~is_arbiter)
     if arbitrations := len(whole_link.rows) - len(link.rows):
         notes.append(

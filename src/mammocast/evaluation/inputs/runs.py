@@ -71,8 +71,8 @@ class Run:
             return RunRecord({})
         if not record.cards:
             raise MammocastError(
-                f"No {task} model was run for {self.default_name}. "
-                f"Run `predict` again, with {task} among {option('tasks')}."
+                f"No {task} model was run for {self.default_name}. Run `predict` again, with {task} among "
+                f"{option('tasks')}."
             )
         return record
 

@@ -38,7 +38,7 @@ _NOT_SCORES = (
     *_BESIDE_A_SCORE,
 )
 _YES_OR_NO = {"yes", "no", "y", "n", "true", "false"}
-_DENSITY_GRADES = {
+DENSITY_GRADES = {
     **DENSITIES,
     **dict.fromkeys(("fatty", "almost entirely fatty"), 1),
     **dict.fromkeys(("scattered", "scattered fibroglandular"), 2),
@@ -127,10 +127,10 @@ def is_in_percent(column: str) -> bool:
 
 def is_birads(column: str) -> bool:
     """Whether the column holds BI-RADS assessments, as opposed to BI-RADS density or anything else."""
-    return "birads" in column_key(column) and not _is_density(column)
+    return "birads" in column_key(column) and not is_density(column)
 
 
-def _is_density(column: str) -> bool:
+def is_density(column: str) -> bool:
     return "density" in column_key(column)
 
 
@@ -148,8 +148,8 @@ def score_values(table: Table, column: str) -> Numbers:
     words = {cell.casefold() for cell in set(cells) if cell and not is_missing(cell)}
     if words & _YES_OR_NO:
         return np.array(flags(table, column), float)
-    if _is_density(column) and any(word[0].isalpha() for word in words):
-        return np.array(choices(table, column, _DENSITY_GRADES), float)
+    if is_density(column) and any(word[0].isalpha() for word in words):
+        return np.array(choices(table, column, DENSITY_GRADES), float)
     if any(cell.endswith("%") for cell in cells):
         for row, cell in enumerate(cells):
             if cell.strip("0.,") and not cell.endswith("%") and not is_missing(cell):

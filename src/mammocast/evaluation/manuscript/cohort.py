@@ -68,7 +68,7 @@ def _facts(study: Study) -> Iterator[Row]:
     design, options, is_risk = study.outcomes.design, study.options, bool(study.truth.labels)
     cancer = "Invasive cancer" if options.endpoint == "invasive" else "Cancer"
     if is_risk:
-        outcome = f"{cancer} within one to five years of the exam. Exams are censored at the last follow-up"
+        outcome = f"{cancer} within five years of the exam. Exams are censored at the last follow-up"
     elif design.cancer_months:
         outcome = f"{cancer} diagnosed within {design.cancer_months} months of the exam"
     else:

@@ -2,7 +2,6 @@
 
 import re
 
-from mammocast.errors import option
 from mammocast.evaluation.models import Model, named_model
 from mammocast.evaluation.numbers import counted
 from mammocast.evaluation.results import Row, Section, Table
@@ -17,7 +16,7 @@ _CLINICAL_NAME = re.compile(r"(clinical|gail|bcrat|tc|tyrer|ibis|bcsc|boadicea|c
 def clinical_model(study: Study) -> Model | None:
     """The one that was named, or else the first that has the name of a well-known clinical model."""
     if study.options.clinical is not None:
-        return named_model(study.models, study.options.clinical, option("clinical"))
+        return named_model(study.models, study.options.clinical, "clinical")
     return next((model for model in study.models if _CLINICAL_NAME.match(model.name)), None)
 
 
@@ -63,11 +62,9 @@ def added_value_section(study: Study) -> Section | None:
     )
     caption = (
         "A logistic model combines the two scores, with probabilities as log odds. Patients are dealt into "
-        f"{FOLDS} "
-        "folds, and each is scored by a fit to the other folds. The AUCs have DeLong's intervals, by "
-        "patient. The "
-        "odds ratio is for one standard deviation of the added score at the same clinical risk, and P tests "
-        "it."
+        f"{FOLDS} folds, and each is scored by a fit to the other folds. The AUCs have DeLong's intervals, "
+        "by patient. The odds ratio is for one standard deviation of the added score at the same clinical "
+        "risk, and P tests it."
     )
     if study.truth.labels:
         caption += (

@@ -65,9 +65,8 @@ def decision_blocks(study: Study, screens: NegativeScreens, rules: Mapping[str, 
         rows.append((name if name not in fixed else name.capitalize(), *cells))
     caption = (
         f"MRI is offered from the {horizon}-year risk at which it is judged just worthwhile. Net benefit is "
-        "the "
-        "cancers reached per 1,000 negative screens, less the other MRIs weighted by the odds of that risk. "
-        "Offering it to nobody scores 0. Intervals are normal, by patient."
+        "the cancers reached per 1,000 negative screens, less the other MRIs weighted by the odds of that "
+        "risk. Offering it to nobody scores 0. Intervals are normal, by patient."
     )
     if converted := [model.name for model in risks if horizon not in model.scores]:
         caption += (

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mammocast.errors import MammocastError, option
+from mammocast.evaluation.design import why_not_all_screens
 from mammocast.evaluation.grouping import NOT_RECORDED, Grouping, groupings
 from mammocast.evaluation.models import Model, Threshold
 from mammocast.evaluation.programme.measures import INTERVALS, Measures, ThresholdSource, share_text
@@ -106,9 +107,9 @@ def _references(study: Study, found: Sequence[Grouping]) -> dict[str, str]:
         if named is None:
             raise MammocastError(f"{asked} names no column of subgroups. Add {column} with {option('by')}.")
         spellings = {known.casefold(): known for known in named.levels}
-        if str(level).casefold() not in spellings:
+        if level.casefold() not in spellings:
             raise MammocastError(f"{asked} names no subgroup. Choose from: {', '.join(named.levels)}.")
-        references[named.column] = spellings[str(level).casefold()]
+        references[named.column] = spellings[level.casefold()]
     return references
 
 
@@ -119,10 +120,9 @@ def _measure(
     has_outcome = np.isin(everyone.rows, known.rows)
     among = {"sensitivity": has_outcome & everyone.cancer}
     if not grouping.shares_controls:
-        among = {
-            "flag_rate": np.ones(len(everyone), bool),
-            "false_positive_rate": has_outcome & ~everyone.cancer,
-        } | among
+        among["false_positive_rate"] = has_outcome & ~everyone.cancer
+        if not why_not_all_screens(study):
+            among["flag_rate"] = np.ones(len(everyone), bool)
     counted = replace(everyone, cancer=among["sensitivity"])
     in_reference, rates = grouping.labels == reference, measures.rates
     for level in grouping.levels:
@@ -169,13 +169,14 @@ def _tables(study: Study, model: str, threshold: str, subgroups: Sequence[_Subgr
             gaps += [(group.level, *(group.gaps.get(name, "") for name in _RATES)) for group in compared]
     headings = [heading for heading, _ in _RATES.values()]
     caption = f"Every subgroup is at {threshold}. "
-    if study.truth.labels:
+    if reason := why_not_all_screens(study):
+        caption += f"There is no flag rate, since {reason}. "
+    elif study.truth.labels:
         caption += f"The flag rate is of all exams, and the other rates are of the {describe_cohort(study)}. "
     header = ("Subgroup", study.unit.capitalize(), "With cancer", *headings, "Specificity")
     about = (
         "A higher flag rate can be right where cancer is more common; a gap in false positives or in "
-        "sensitivity "
-        "means that errors fall unevenly. Each reference is the largest subgroup, unless "
+        "sensitivity means that errors fall unevenly. Each reference is the largest subgroup, unless "
         f"{option('reference')} names another."
     )
     tables: list[Block] = [

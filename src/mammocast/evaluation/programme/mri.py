@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mammocast.errors import option
+from mammocast.evaluation.design import why_not_all_screens
 from mammocast.evaluation.discrimination import versus
 from mammocast.evaluation.numbers import counted
 from mammocast.evaluation.programme.decision_curves import decision_blocks
@@ -31,6 +32,8 @@ class _Selection:
 
 
 def mri_section(study: Study) -> Section:
+    if reason := why_not_all_screens(study):
+        return Section(_TITLE, [f"This section is left out: {reason}."])
     negative, described = screen_negative(study)
     sample, horizon = study.everyone.where(study.everyone.of(negative)), study.options.horizon
     screens = attempt(NegativeScreens.of, sample, study.follow_up(sample), horizon)
@@ -38,7 +41,8 @@ def mri_section(study: Study) -> Section:
         return Section(
             _TITLE, [f"There is nothing to report: {screens}. The horizon is set by {option('horizon')}."]
         )
-    measures, density = Measures.on(screens.sample), sample.of(densities(study))
+    grades, about_density = densities(study)
+    measures, density = Measures.on(screens.sample), sample.of(grades)
     sources = {model: ThresholdSource.of(study, model, negative, horizon) for model in study.models}
     by_capacity: dict[float, list[_Selection]] = {share: [] for share in study.options.capacity}
     for share, selections in by_capacity.items():
@@ -63,9 +67,8 @@ def mri_section(study: Study) -> Section:
         within += f" (but not in the first {study.excluded_months:g} months)"
     caption = (
         f"Cancers are those diagnosed {within} of the screen, allowing for censoring; MRI would not find "
-        "them all. "
-        "Capacity is a share of screens, and a woman is counted once however often she is flagged. "
-        "Thresholds are "
+        "them all. Capacity is a share of screens, and a woman is counted once however often she is "
+        "flagged. A cancer that follows two negative screens this soon counts for each. Thresholds are "
         f"chosen on {next(iter(sources.values())).place}, and tied scores are treated alike. {INTERVALS}"
     )
     header = (
@@ -81,6 +84,7 @@ def mri_section(study: Study) -> Section:
         f"These are the {described}: {screens.sample.describe()} {within}.",
         Table("MRI for the highest risks", header, rows, caption),
         *_overlap(screens, by_capacity, density),
+        *about_density,
         *decision_blocks(study, screens, {rule.measures.model: rule.flagged for rule in rules[1:]}),
     ]
     return Section(_TITLE, blocks, _findings(screens, by_capacity, within), tripod=("23a",))

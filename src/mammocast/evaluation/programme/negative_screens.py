@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mammocast.cohort.outcome_columns import recalls
-from mammocast.cohort.risk_factors import DENSITIES
+from mammocast.evaluation.inputs.scores import DENSITY_GRADES, is_density
 from mammocast.evaluation.numbers import counted
 from mammocast.evaluation.programme.measures import Measures
 from mammocast.evaluation.sample import Sample
@@ -27,8 +27,7 @@ def screen_negative(study: Study) -> tuple[Flags, str]:
     if (early := study.truth.cancers_within(SCREEN_DETECTED_MONTHS)) is not None:
         return ~early, (
             f"screens with no cancer in the next {SCREEN_DETECTED_MONTHS} months, which stand in for "
-            "negative "
-            "screens because the outcomes have no column recalled or birads"
+            "negative screens because the outcomes have no column recalled or birads"
         )
     return np.ones(len(recalled), bool), (
         "all screens, including those at which a cancer was found, because the outcomes have no column "
@@ -36,13 +35,16 @@ def screen_negative(study: Study) -> tuple[Flags, str]:
     )
 
 
-def densities(study: Study) -> Floats:
-    """Each exam's BI-RADS density from 1 to 4. It is NaN if missing, or if the column is on another scale."""
-    try:
-        grades = choices(study.outcomes.table, "density", DENSITIES)
-    except TableError:
-        return np.full(len(study.outcomes), np.nan)
-    return study.outcomes.own.largest(grades)
+def densities(study: Study) -> tuple[Floats, list[str]]:
+    """Each exam's BI-RADS density from 1 to 4, or NaN. Then a note, if a column of density cannot be used."""
+    problems = []
+    for link in (study.outcomes.own, *study.links):
+        for column in filter(is_density, link.table.columns):
+            try:
+                return link.largest(choices(link.table, column, DENSITY_GRADES)), []
+            except TableError as problem:
+                problems.append(f"Dense breasts are not shown. {problem}")
+    return np.full(len(study.outcomes), np.nan), problems[:1]
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,22 +7,14 @@ import numpy as np
 
 from mammocast.cohort.outcome_columns import recalls
 from mammocast.errors import MammocastError, option
-from mammocast.evaluation.inputs.readings import row_recalls
+from mammocast.evaluation.inputs.readings import ARBITER, role_of, row_recalls
 from mammocast.evaluation.numbers import counted
 from mammocast.evaluation.sample import Sample
 from mammocast.evaluation.study import Study
 from mammocast.stats.arrays import Flags, Floats, Integers, totals
-from mammocast.tables.cells import choices
 from mammocast.tables.links import Link
 
-FIRST, SECOND, ARBITER = range(3)
 _NO_ROLE = 3
-_ROLE_SPELLINGS = {
-    **dict.fromkeys(("first", "1", "1st", "first reader", "reader 1", "R1", "single"), FIRST),
-    **dict.fromkeys(("second", "2", "2nd", "second reader", "reader 2", "R2"), SECOND),
-    **dict.fromkeys(("arbiter", "3", "3rd", "third", "third reader", "reader 3", "R3"), ARBITER),
-    **dict.fromkeys(("arbitration", "arbitrator", "consensus"), ARBITER),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +74,7 @@ class Recorded:
         if self.is_unread.all():
             yield (
                 "Without the individual readings, each screen counts as one read, and single reading and AI "
-                "as "
-                f"second reader cannot be replayed. Give them with {option('readings')}."
+                f"as second reader cannot be replayed. Give them with {option('readings')}."
             )
             return
         if not self.has_roles:
@@ -127,8 +118,7 @@ def read_recorded(study: Study) -> Recorded:
         if np.isnan(stated).all():
             raise MammocastError(
                 f"{study.outcomes.table.path} does not say which screens were recalled. Add a column "
-                "recalled "
-                f"(0 or 1) or birads, or give each reader's calls with {option('readings')}."
+                f"recalled (0 or 1) or birads, or give each reader's calls with {option('readings')}."
             )
         nothing = np.full(len(stated), np.nan)
         return Recorded(nothing, nothing, nothing, stated)
@@ -154,10 +144,14 @@ def read_recorded(study: Study) -> Recorded:
 def _one_row_each(link: Link, calls: Floats, *, has_roles: bool) -> tuple[Link, Floats, Integers]:
     """One row for each exam, reader and role. A reader who recalls either breast recalls the exam."""
     table = link.table
-    stated = choices(table, "role", _ROLE_SPELLINGS)
+    stated = table.parse("role", role_of)
     roles = np.array([_NO_ROLE if role is None else role for role in stated])[link.rows]
     for row in link.rows[(roles == _NO_ROLE) & has_roles][:1].tolist():
-        raise table.error(row, "role is empty. Give every reading a role: first, second or arbiter.")
+        raise table.error(
+            row,
+            f"role is {table.text('role')[row] or 'empty'}. Give every reading a role: first, second or "
+            "arbiter.",
+        )
     readers = np.unique(table.text("reader_id"), return_inverse=True)[1][link.rows]
     keys = (link.exams * (readers.max() + 1) + readers) * 4 + roles
     _, kept, reading_of_row = np.unique(keys, return_index=True, return_inverse=True)

@@ -8,7 +8,7 @@ from mammocast.cohort.design import RECALLED, DetectionMode
 from mammocast.cohort.outcome_columns import detection_modes, recalls
 from mammocast.cohort.rules import Design
 from mammocast.errors import option
-from mammocast.evaluation.design import CONSECUTIVE_COMMAND
+from mammocast.evaluation.design import CONSECUTIVE_COMMAND, why_not_all_screens
 from mammocast.evaluation.discrimination import versus
 from mammocast.evaluation.models import Model
 from mammocast.evaluation.numbers import counted, percent_text
@@ -19,13 +19,13 @@ from mammocast.evaluation.study import Study
 from mammocast.stats.arrays import Flags, Floats
 
 CHOSEN_BY_READING = (
-    "No screen without cancer was recalled, so these screens seem to have been chosen by their reading, "
-    "which "
-    f"would flatter the radiologists. Make a cohort of all screens with `{CONSECUTIVE_COMMAND}`."
+    "The screens without cancer all have the same recall decision, so they seem to have been chosen by their "
+    "reading, and cannot show how well the radiologists did. This needs all screens, as from "
+    f"`{CONSECUTIVE_COMMAND}`."
 )
 _MATCHED = "radiologists_recall_rate_"
 # Screening finds under 1 cancer in 100 screens, and recalls more than 1 in 100 of the rest.
-_MOST_CANCER_SHARE, _MOST_CONTROLS_WITHOUT_RECALL = 0.03, 300
+_MOST_CANCER_SHARE, _MOST_CONTROLS_READ_ALIKE = 0.03, 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +44,18 @@ class Screens:
         modes = sample.of(np.array([mode or "" for mode in detection_modes(study.outcomes)]))
         was_recalled, next_round = sample.of(recalled) == 1, modes == DetectionMode.NEXT_ROUND
         found = sample.cancer & was_recalled & ~next_round & (modes != DetectionMode.INTERVAL)
-        return cls(sample, was_recalled, found, sample.cancer & ~found & ~next_round, next_round)
+        interval = sample.cancer & ~found & ~next_round
+        if study.options.endpoint == "invasive":
+            next_round &= sample.of(study.truth.invasive)
+        return cls(sample, was_recalled, found, interval, next_round)
 
-    @property
-    def lacks_false_recalls(self) -> bool:
-        """Whether the screens without cancer must have been chosen for being read as negative."""
+    def were_chosen_by_reading(self, study: Study) -> bool:
+        """Whether the table, or the rows chosen from it, have one decision for all without cancer."""
         recalled = self.recalled[~self.sample.cancer]
-        return len(recalled) > _MOST_CONTROLS_WITHOUT_RECALL and not recalled.any()
+        may_be_chosen = not study.outcomes.design.kind or bool(study.options.where)
+        return (
+            may_be_chosen and len(recalled) > _MOST_CONTROLS_READ_ALIKE and recalled.all() == recalled.any()
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,12 +94,14 @@ def all_screens_section(study: Study, recalled: Floats | None = None) -> Section
         kind, table = study.outcomes.design.kind, study.outcomes.table
         if study.options.per_breast or not (kind == Design.CONSECUTIVE or (not kind and RECALLED in table)):
             return None
+        if reason := why_not_all_screens(study):
+            return Section("All screens", [f"This section is left out: {reason}."])
         recalled = recalls(study.outcomes)
     sample = study.everyone.where(~np.isnan(study.everyone.of(recalled)))
     if not len(sample):
         return None
     screens, measures = Screens.of(study, sample, recalled), Measures.on(sample, RADIOLOGISTS)
-    if screens.lacks_false_recalls and not study.outcomes.design.kind:
+    if screens.were_chosen_by_reading(study):
         return Section("All screens", [f"This section is left out. {CHOSEN_BY_READING}"])
     readers, notes = [_Reader("Radiologists", measures, screens.recalled)], []
     for model in study.models:
@@ -122,8 +129,7 @@ def all_screens_section(study: Study, recalled: Floats | None = None) -> Section
         f"A cancer is one diagnosed within {counted(months, 'months')} of the screen. " if months else ""
     ) + (
         "PPV is the share of recalls with a cancer. For AI, interval cancers are those that it does not "
-        "flag, "
-        f"whether or not the radiologists found them. {' '.join(dict.fromkeys(notes))} {INTERVALS}"
+        f"flag, whether or not the radiologists found them. {' '.join(dict.fromkeys(notes))} {INTERVALS}"
     )
     header = ("", "Threshold", *AUDIT_HEADINGS[:3], "Interval cancers per 1,000", *AUDIT_HEADINGS[3:])
     blocks: list[Block] = [

@@ -38,7 +38,7 @@ _AS_READ = "As read"
 def workflow_sections(study: Study, recorded: Recorded) -> Iterator[Section | None]:
     """`recorded` is of all exams of the outcomes table, and has a decision for each that is analysed."""
     screens, readings = Screens.of(study, study.everyone, recorded.decision), recorded.of(study.everyone)
-    if screens.lacks_false_recalls and not study.outcomes.design.kind:
+    if screens.were_chosen_by_reading(study):
         raise MammocastError(CHOSEN_BY_READING)
     pathways = [
         pathway for pathway in PATHWAYS if readings.is_double_read.any() or not pathway.needs_double_reading
@@ -181,10 +181,9 @@ def _cancer_table(trials: Sequence[Trial], screens: Screens, baseline: Measures,
     )
     caption = (
         f"A pathway is non-inferior if the interval rules out losing {share_text(margin)} of the cancers "
-        "that the "
-        f'radiologists recalled. "{IF_FOUND}" means that this holds only when flagged interval cancers are '
-        "counted as gains. Changes are paired, and a count's interval is for another programme of this "
-        f"size. {INTERVALS}"
+        f'that the radiologists recalled. "{IF_FOUND}" means that this holds only when flagged interval '
+        "cancers are counted as gains. Changes are paired, and a count's interval is for another programme "
+        f"of this size. {INTERVALS}"
     )
     rows = _rows(trials, (cancers_recalled(baseline, screens.recalled), *[""] * (len(header) - 2)), cells)
     return Table("Cancers recalled", header, rows, caption)
@@ -219,7 +218,6 @@ def _stand_in_table(trials: Sequence[Trial]) -> Table:
     )
     caption = (
         "The tables above let the second reader stand in for a missing arbiter, who then always overrules "
-        "AI. "
-        "This is the other extreme. A real arbiter would fall between the two, screen by screen."
+        "AI. This is the other extreme. A real arbiter would fall between the two, screen by screen."
     )
     return Table("AI as second reader, if each missing arbiter sided with AI", header, rows, caption)

@@ -5,10 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mammocast.evaluation.numbers import counted, percent_text
-from mammocast.evaluation.programme.measures import (
-    share_text,
-)
-from mammocast.evaluation.programme.options import ProgrammeOptions
+from mammocast.evaluation.options import Options
+from mammocast.evaluation.programme.measures import share_text
 from mammocast.evaluation.programme.pathways import SECOND_READER, Pathway
 from mammocast.evaluation.programme.recorded import Recorded
 from mammocast.evaluation.programme.trials import IF_FOUND, INFERIOR, NON_INFERIOR, NOT_SHOWN, Trial
@@ -24,7 +22,7 @@ _VERDICTS = {
 }
 
 
-def finding(trials: Sequence[Trial], options: ProgrammeOptions) -> str:
+def finding(trials: Sequence[Trial], options: Options) -> str:
     """Describe one pathway, at the setting nearest to its usual one."""
     pathway, screens = trials[0].pathway, trials[0].screens
     distances = [abs(share - pathway.usual_share) for share in getattr(options, pathway.name)]
@@ -61,8 +59,7 @@ def assumptions(study: Study, readings: Recorded, pathways: Sequence[Pathway]) -
     if SECOND_READER in pathways:
         yield (
             "When AI disagrees with the first reader, the recorded arbiter decides. If the screen had none, "
-            "the "
-            "second reader stands in, so the recorded decision stays."
+            "the second reader stands in, so the recorded decision stays."
         )
     elif not readings.is_unread.all():
         yield "No screen was double read, so single reading and AI as second reader cannot be replayed."

@@ -89,9 +89,7 @@ def workload_blocks(
 
     caption = (
         "Cancers recalled against the radiologists' workload (reads plus arbitrations) and against recalls, "
-        "as "
-        "each pathway's threshold moves. Up and to the left is better. Points are the rows of the tables, "
-        "and "
-        f"{listing.name}.csv holds the curves."
+        "as each pathway's threshold moves. Up and to the left is better. Points are the rows of the "
+        f"tables, and {listing.name}.csv holds the curves."
     )
     return [Figure(f"workload{suffix}", caption, [plot("workload"), plot("recalls")]), listing]

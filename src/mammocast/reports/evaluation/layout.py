@@ -50,10 +50,13 @@ def laid_out(table: Table) -> Layout:
         shade = _DARKEST_SHADE * math.sqrt(content / peak) if table.shaded else 0
         return Cell(f"{content:,}", is_number=True, shade=shade)
 
-    rows = [[*map(cell, row)] for row in table.rows]
+    # A column that no row fills, such as P where nothing is compared, is not shown.
+    filled = {0} | {at for row in table.rows for at, content in enumerate(row) if content != ""}
+    rows = [[cell(content) for at, content in enumerate(row) if at in filled] for row in table.rows]
+    headings = [heading for at, heading in enumerate(table.header) if at in filled]
     header = [
         Cell(heading, is_number=any(row[position].is_number for row in rows if len(row) > max(position, 1)))
-        for position, heading in enumerate(table.header)
+        for position, heading in enumerate(headings)
     ]
     # Parts are made equally wide, so that the last does not hold a single column.
     most = (_MOST_COUNT_COLUMNS if table.shaded else _MOST_COLUMNS) - 1
