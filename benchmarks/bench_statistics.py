@@ -7,7 +7,8 @@ import time
 
 import numpy as np
 
-from mammocast.stats.bootstrap import bootstrap, resample_weights
+from mammocast.stats.bootstrap import bootstrap
+from mammocast.stats.draws import resample_blocks
 from mammocast.stats.risk_labels import risk_labels
 from mammocast.stats.risk_metrics import risk_statistics
 
@@ -48,7 +49,9 @@ def run_peers(labels, risks, patients, resamples):
     yearly = [
         (labels.cancer_within(year), labels.outcome_known(year), risks[:, year - 1]) for year in range(1, 6)
     ]
-    all_weights = list(resample_weights(len(risks), patients, resamples, seed=0))
+    all_weights = [
+        one for block in resample_blocks(patients, np.ones(len(risks)), resamples, seed=0) for one in block
+    ]
     start, draws = time.perf_counter(), []
     for weights in all_weights:
         rows = np.repeat(np.arange(len(risks)), weights.astype(int))

@@ -1,12 +1,21 @@
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.stats import norm
 
-from mammocast.stats.bootstrap import bootstrap, interval, resample_weights, unpaired_difference
+from mammocast.stats.bootstrap import bootstrap, interval, unpaired_difference
+from mammocast.stats.calibration import brier_statistic, observed_over_expected_statistic
 from mammocast.stats.concordance import uno_c_statistic
 from mammocast.stats.delong import delong_interval, paired_delong, unpaired_delong
+from mammocast.stats.draws import resample_blocks
 from mammocast.stats.estimate import InvalidInputError, UndefinedStatisticError
 from mammocast.stats.follow_up import FollowUp
+from mammocast.stats.operating_points import sensitivity_at_specificity_statistic
+from mammocast.stats.readers import reader_sensitivity_statistic
+from mammocast.stats.risk_labels import risk_labels
+from mammocast.stats.risk_metrics import risk_statistics
 from mammocast.stats.roc import auc_interval, auc_statistic
 
 EXAMS_EACH = 5
@@ -58,7 +67,7 @@ def test_clustered_intervals_of_unos_c_cover_95_percent_under_censoring(random):
 
 
 def test_a_patient_is_drawn_with_all_her_exams():
-    for weights in resample_weights(5, ["007", "7", "007", "x", "7"], 20, seed=0):
+    for weights in next(resample_blocks(["007", "7", "007", "x", "7"], np.ones(5), 20, seed=0)):
         assert (weights[0], weights[1]) == (weights[2], weights[4])
         assert weights[[0, 1, 3]].sum() == 3
 
@@ -142,3 +151,26 @@ def test_a_single_patient_gives_a_value_but_no_interval(clusters):
 def test_invalid_resampling_is_named(options, message):
     with pytest.raises(InvalidInputError, match=message):
         auc_interval([0, 1, 1], [1, 2, 3], **options)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_block_of_resamples_gives_what_each_gives_alone(random, monkeypatch, threads):
+    # With three cancers and little follow-up, each statistic is undefined in some resamples.
+    monkeypatch.setattr("os.cpu_count", lambda: threads)
+    cancer, risks = np.arange(30) % 10 == 0, random.integers(1, 9, 30) / 10
+    years = np.where(np.isin(np.arange(30), [1, 3, 5]), 6, random.integers(1, 9, 30) / 2)
+    labels = risk_labels(np.where(cancer, years + 0.1 * np.arange(30) / 10, np.nan), years)
+    recalls = np.where(random.random((30, 3)) < 0.3, np.nan, random.random((30, 3)) < 0.4)
+    statistics = risk_statistics(labels, risks) | {
+        "ratio": observed_over_expected_statistic(labels.follow_up, risks, 5),
+        "brier": brier_statistic(labels.follow_up, risks, 5),
+        "sensitivity": sensitivity_at_specificity_statistic(cancer, risks, 0.7, located=risks > 0.2),
+        "reader": reader_sensitivity_statistic(cancer, recalls),
+    }
+    alone = {
+        (name, "alone"): replace(one, weighted=partial(one.weighted)) for name, one in statistics.items()
+    }
+    drawn = bootstrap(statistics | alone, clusters=np.arange(30) // 2, weights=1 + risks, resamples=150)
+    for name in statistics:
+        np.testing.assert_allclose(drawn[name]._draws, drawn[name, "alone"]._draws, atol=1e-12, err_msg=name)
+        assert 0 < np.isnan(drawn[name]._draws).sum() < 150, name

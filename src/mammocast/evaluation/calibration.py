@@ -1,6 +1,6 @@
 """Whether scores that claim to be probabilities agree with the cancers observed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from mammocast.evaluation.design import why_rates_are_biased
@@ -22,6 +22,7 @@ from mammocast.evaluation.results import (
 from mammocast.evaluation.sample import Result, Sample, attempt
 from mammocast.evaluation.study import Study
 from mammocast.stats.arrays import Floats
+from mammocast.stats.bootstrap import Resampled, Statistic
 from mammocast.stats.calibration import (
     CalibrationBin,
     brier_statistic,
@@ -47,6 +48,9 @@ _BIN_COLUMNS = (
 )
 _MOST_BINS, _CANCERS_PER_BIN = 10, 10
 _WHOLE_YEARS_NOTE = "times are whole years, which overstates observed risk"
+
+# A model, the year that its risk is for, and the name of a metric.
+_Key = tuple[Model, int, str]
 
 
 def expected_risks(study: Study, sample: Sample, model: Model, year: int) -> Floats | str:
@@ -80,24 +84,27 @@ def _named(
     return noted(metric, _WHOLE_YEARS_NOTE if is_biased else "")
 
 
-def observed_over_expected(study: Study, sample: Sample, model: Model, year: int) -> Metric:
+def ratio_statistic(study: Study, sample: Sample, model: Model, year: int) -> Statistic | str:
+    """Observed over expected cancers by that year, or the reason why the model expects no number."""
     risks = expected_risks(study, sample, model, year)
     if isinstance(risks, str):
-        return _named(study, sample, model, year, "observed_over_expected", risks, "ratio")
-    drawn = sample.draw(
-        {0: observed_over_expected_statistic(study.follow_up(sample), risks, _horizon(year))}
-    )[0]
-    return _named(study, sample, model, year, "observed_over_expected", drawn, "ratio")
+        return risks
+    return observed_over_expected_statistic(study.follow_up(sample), risks, _horizon(year))
+
+
+def ratio_metric(study: Study, sample: Sample, model: Model, year: int, result: Result) -> Metric:
+    return _named(study, sample, model, year, "observed_over_expected", result, "ratio")
 
 
 def calibration_section(study: Study) -> Section:
     sample, rows, plots, bins, findings = study.everyone, list[Row](), [], [], list[str]()
+    drawn = sample.draw(dict(_statistics(study)))
     for colour, model in enumerate(study.models):
         last = max(model.scores)
         if isinstance(risks := expected_risks(study, sample, model, last), str):
-            rows.append((model.name, "", "", observed_over_expected(study, sample, model, last), "", "", ""))
+            rows.append((model.name, "", "", ratio_metric(study, sample, model, last, risks), "", "", ""))
             continue
-        by_year = {year: _metrics(study, model, year) for year in model.scores}
+        by_year = {year: _metrics(study, model, year, drawn) for year in model.scores}
         rows += [(model.name,)] if last else []
         rows += [(f"{year}-year" if year else model.name, *metrics) for year, metrics in by_year.items()]
         findings += _finding(model, last, by_year[last]) if not findings else ()
@@ -138,7 +145,18 @@ def _caption(study: Study) -> str:
     return " ".join(sentences)
 
 
-def _metrics(study: Study, model: Model, year: int) -> list[Metric]:
+def _statistics(study: Study) -> Iterator[tuple[_Key, Statistic]]:
+    follow_up = study.follow_up(study.everyone)
+    for model in study.models:
+        for year in model.scores:
+            if not isinstance(risks := expected_risks(study, study.everyone, model, year), str):
+                cases = follow_up, risks, _horizon(year)
+                yield (model, year, "observed_risk"), observed_risk_statistic(follow_up, _horizon(year))
+                yield (model, year, "observed_over_expected"), observed_over_expected_statistic(*cases)
+                yield (model, year, "brier"), brier_statistic(*cases)
+
+
+def _metrics(study: Study, model: Model, year: int, drawn: Mapping[_Key, Resampled]) -> list[Metric]:
     """The cells under `_HEADINGS`."""
     sample, horizon = study.everyone, _horizon(year)
     follow_up, risks = study.follow_up(sample), expected_risks(study, sample, model, year)
@@ -151,16 +169,11 @@ def _metrics(study: Study, model: Model, year: int) -> list[Metric]:
     results: dict[str, Result] = dict.fromkeys(styles, risks)
     if not isinstance(risks, str):
         line = attempt(calibration_line, follow_up, risks, horizon, **sample.clustering)
-        statistics = {
-            "observed_risk": observed_risk_statistic(follow_up, horizon),
-            "observed_over_expected": observed_over_expected_statistic(follow_up, risks, horizon),
-            "brier": brier_statistic(follow_up, risks, horizon),
-        }
         results = {
             "mean_predicted": sample.mean(risks),
             "calibration_slope": line if isinstance(line, str) else line.slope,
             "calibration_intercept": line if isinstance(line, str) else line.intercept,
-            **sample.draw(statistics),
+            **{name: drawn[model, year, name] for name in styles if (model, year, name) in drawn},
         }
     return [_named(study, sample, model, year, name, results[name], style) for name, style in styles.items()]
 

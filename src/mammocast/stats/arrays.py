@@ -84,6 +84,8 @@ def as_weights(weights: ArrayLike | None, rows: int) -> Floats:
 
 def as_groups(name: str, identifiers: ArrayLike) -> tuple[NDArray[Any], Integers]:
     """The distinct identifiers in sorted order, and each row's position among them."""
+    if isinstance(identifiers, np.ndarray) and identifiers.dtype.kind == "i" and identifiers.ndim == 1:
+        return np.unique(identifiers, return_inverse=True)
     # Read as objects, because NumPy turns a NaN among strings into the text "nan".
     items = np.asarray(identifiers, dtype=object)
     _require_dimensions(name, items, 1)

@@ -2,17 +2,21 @@
 
 A resample is a weight for each row: the number of times that it was drawn. A statistic therefore sorts its
 rows once, and each resample costs one pass over them. Sampling weights, as in a case-cohort study, multiply
-those counts.
+those counts. A statistic that is written as `OfDraws` takes a whole block of resamples in that one pass.
 """
 
+import os
+import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mammocast.stats.arrays import ROUNDING, Flags, Floats, as_weights, cluster_numbers, require
+from mammocast.stats.arrays import ROUNDING, Flags, Floats, as_weights
+from mammocast.stats.draws import BLOCK, Bins, Draws, OfDraws, defined, resample_blocks
 from mammocast.stats.estimate import (
     CONFIDENCE,
     Difference,
@@ -24,6 +28,8 @@ from mammocast.stats.estimate import (
 # A class held by a single cluster is absent from a quarter or more of the resamples, and its variation cannot
 # be seen. One held by two clusters is absent from at most 13.5%.
 MOST_UNDEFINED_SHARE = 0.2
+# Beyond this many threads, drawing the resamples in their seeded order sets the pace.
+_MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -96,20 +102,6 @@ def _difference(first: Resampled, second: Resampled, n: int) -> Difference:
     )
 
 
-def resample_weights(rows: int, clusters: ArrayLike | None, resamples: int, seed: int) -> Iterator[Floats]:
-    """Draw as many clusters as there are, with replacement. A drawn cluster brings all its rows."""
-    require(resamples >= 2, resamples, "resamples must be at least 2")
-    cluster_of_row = cluster_numbers(clusters, rows)
-    count = int(cluster_of_row.max(initial=-1)) + 1
-    if count < 2:
-        raise UndefinedStatisticError(f"an interval needs at least two patients; found {count}")
-    random = np.random.default_rng(seed)
-    return (
-        np.bincount(random.integers(count, size=count), minlength=count).astype(np.float64)[cluster_of_row]
-        for _ in range(resamples)
-    )
-
-
 def bootstrap[Name: Hashable](
     statistics: Mapping[Name, Statistic],
     *,
@@ -127,23 +119,55 @@ def bootstrap[Name: Hashable](
     if len(sizes) != 1:
         raise InvalidInputError(f"the statistics must share their rows; found row counts {sizes}")
     draws = {name: np.full(max(resamples, 0), np.nan) for name in statistics}
-    results, defined, resampling = {}, {}, object()
+    results, with_value, resampling = {}, {}, object()
     sampling = as_weights(weights, sizes[0])
     for name, statistic in statistics.items():
         try:
             results[name] = Resampled(statistic.weighted(sampling), draws[name], statistic.n, resampling)
-            defined[name] = statistic
+            with_value[name] = statistic
         except UndefinedStatisticError as reason:
             results[name] = Resampled(np.nan, draws[name], statistic.n, resampling, str(reason))
     # An interval that cannot be drawn leaves its draws empty, and the values stand.
     with suppress(UndefinedStatisticError):
-        for draw, drawn in enumerate(resample_weights(sizes[0], clusters, resamples, seed)):
-            if weights is not None:
-                drawn *= sampling
-            for name, statistic in defined.items():
-                with suppress(UndefinedStatisticError):
-                    draws[name][draw] = statistic.weighted(drawn)
+        blocks = resample_blocks(clusters, sampling, resamples, seed)
+        threads = min(os.cpu_count() or 1, _MOST_THREADS, -(-resamples // BLOCK))
+        _fill(draws, with_value, blocks, threads)
     return results
+
+
+def _fill[Name](
+    values: Mapping[Name, Floats], statistics: Mapping[Name, Statistic], blocks: Iterator[Draws], threads: int
+) -> None:
+    """Threads take turns to draw the next block, so the results do not depend on their number."""
+    numbered, turn, stopped = enumerate(blocks), threading.Lock(), threading.Event()
+
+    def next_block() -> tuple[int, Draws] | None:
+        with turn:
+            return None if stopped.is_set() else next(numbered, None)
+
+    def work() -> None:
+        for number, block in iter(next_block, None):
+            parts = {name: values[name][number * BLOCK : number * BLOCK + len(block)] for name in statistics}
+            one_by_one = {}
+            for name, statistic in statistics.items():
+                if isinstance(statistic.weighted, OfDraws):
+                    with suppress(UndefinedStatisticError):
+                        parts[name][:] = statistic.weighted.of_block(block)
+                else:
+                    one_by_one[name] = statistic
+            for position, weights in enumerate(block if one_by_one else ()):
+                for name, statistic in one_by_one.items():
+                    with suppress(UndefinedStatisticError):
+                        parts[name][position] = statistic.weighted(weights)
+
+    with ThreadPoolExecutor(threads) as pool:
+        helpers = [pool.submit(work) for _ in range(threads - 1)]
+        try:
+            work()
+        finally:
+            stopped.set()  # After an error or an interrupt, the others stop at their next block.
+        for helper in helpers:
+            helper.result()
 
 
 def interval(
@@ -183,12 +207,10 @@ def unpaired_difference(
 
 def share_statistic(hits: Flags, among: Flags, empty_reason: str) -> Statistic:
     """The share of the rows in `among` that are `hits`."""
-    counted, hit = np.flatnonzero(among), np.flatnonzero(hits & among)
+    bins = Bins.of(hits, 2, among)
 
-    def weighted(weights: Floats) -> float:
-        total = weights[counted].sum()
-        if total == 0:
-            raise UndefinedStatisticError(empty_reason)
-        return float(weights[hit].sum() / total)
+    def share(draws: Draws) -> Floats:
+        missed, hit = draws.totals(bins)
+        return defined(hit / (missed + hit), missed + hit > 0, empty_reason)
 
-    return Statistic(weighted, len(among), len(counted))
+    return Statistic(OfDraws(share), len(among), len(bins.rows))

@@ -19,6 +19,7 @@ from mammocast.stats.arrays import (
     require,
 )
 from mammocast.stats.bootstrap import Statistic, interval
+from mammocast.stats.draws import Bins, Draws, OfDraws, defined
 from mammocast.stats.estimate import Estimate, UndefinedStatisticError
 from mammocast.stats.follow_up import FollowUp, OutcomeAtHorizon
 from mammocast.stats.roc import NO_CANCERS
@@ -43,17 +44,9 @@ def _as_risks(follow_up: FollowUp, risks: ArrayLike) -> Floats:
     return values
 
 
-def _censoring_weighted_mean(outcome: OutcomeAtHorizon, values: Floats) -> Statistic:
-    def weighted(weights: Floats) -> float:
-        return float(np.average(values, weights=outcome.censoring_weights(weights)))
-
-    return Statistic(weighted, len(values), len(values))
-
-
 def observed_risk_statistic(follow_up: FollowUp, horizon: float) -> Statistic:
     """The chance of a cancer before the horizon."""
-    outcome = OutcomeAtHorizon(follow_up, horizon)
-    return _censoring_weighted_mean(outcome, outcome.cancer.astype(np.float64))
+    return Statistic(OfDraws(OutcomeAtHorizon(follow_up, horizon).risk), follow_up.rows, follow_up.rows)
 
 
 def observed_over_expected_statistic(follow_up: FollowUp, risks: ArrayLike, horizon: float) -> Statistic:
@@ -61,24 +54,23 @@ def observed_over_expected_statistic(follow_up: FollowUp, risks: ArrayLike, hori
 
     Without a cancer it is undefined, since its interval would be 0 to 0.
     """
-    values, observed = _as_risks(follow_up, risks), observed_risk_statistic(follow_up, horizon)
-    any_cancer = OutcomeAtHorizon(follow_up, horizon).cancer.any()
+    values, outcome, rows = _as_risks(follow_up, risks), OutcomeAtHorizon(follow_up, horizon), follow_up.rows
+    expected_cancers = Bins(np.arange(rows), np.zeros(rows, np.intp), 1, values)
 
-    def weighted(weights: Floats) -> float:
-        risk, expected = observed.weighted(weights), float(np.average(values, weights=weights))
-        if not any_cancer:
+    def ratio(draws: Draws) -> Floats:
+        observed, (expected,) = outcome.cancers(draws), draws.totals(expected_cancers)
+        if not outcome.cancer.any():
             raise UndefinedStatisticError(NO_CANCERS)
-        if expected == 0:
-            raise UndefinedStatisticError("every predicted risk is 0")
-        return risk / expected
+        return defined(observed / expected, expected > 0, "every predicted risk is 0")
 
-    return Statistic(weighted, observed.rows, observed.n)
+    return Statistic(OfDraws(ratio), rows, rows)
 
 
 def brier_statistic(follow_up: FollowUp, risks: ArrayLike, horizon: float) -> Statistic:
     """The mean squared error of the risks, weighted by the inverse chance of being followed (Graf 1999)."""
     outcome = OutcomeAtHorizon(follow_up, horizon)
-    return _censoring_weighted_mean(outcome, (outcome.cancer - _as_risks(follow_up, risks)) ** 2)
+    errors = (outcome.cancer - _as_risks(follow_up, risks)) ** 2
+    return Statistic(outcome.mean_of(errors), follow_up.rows, follow_up.rows)
 
 
 def _with_wilson_interval(estimate: Estimate, known_patients: int) -> Estimate:

@@ -7,14 +7,12 @@ later time, or is censored at the same time. Exactly equal risks count half.
 import math
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mammocast.stats.arrays import (
     Flags,
     Floats,
-    Integers,
     as_non_negative,
     as_numbers,
     as_weights,
@@ -23,7 +21,7 @@ from mammocast.stats.arrays import (
     require,
 )
 from mammocast.stats.bootstrap import Statistic
-from mammocast.stats.estimate import UndefinedStatisticError
+from mammocast.stats.draws import Draws, OfDraws, defined
 from mammocast.stats.follow_up import FollowUp, TieRule, inverse_chances
 from mammocast.stats.roc import auc_statistic
 
@@ -53,38 +51,6 @@ class DynamicAuc:
     mean: float
 
 
-@numba.njit(cache=True)
-def count_partners(
-    order: Integers, ranks: Integers, weights: Floats, partners: Integers, event_ranks: Integers, size: int
-) -> Floats:
-    """For each event, the weight of its partners with a lower, an equal and a higher risk.
-
-    The partners of event e are the first `partners[e]` rows of `order`. They enter a Fenwick tree over ranks.
-    """
-    tree, at_rank = np.zeros(size + 1), np.zeros(size)
-    counts = np.empty((3, len(partners)))
-    entered, total = 0, 0.0
-    for event in range(len(partners)):
-        for position in range(entered, partners[event]):
-            weight = weights[order[position]]
-            if weight == 0:
-                continue
-            total += weight
-            at_rank[ranks[position]] += weight
-            node = ranks[position] + 1
-            while node <= size:
-                tree[node] += weight
-                node += node & -node
-        entered = partners[event]
-        lower, node = 0.0, event_ranks[event]
-        while node > 0:
-            lower += tree[node]
-            node -= node & -node
-        equal = at_rank[event_ranks[event]]
-        counts[0, event], counts[1, event], counts[2, event] = lower, equal, total - lower - equal
-    return counts
-
-
 def _as_risks(follow_up: FollowUp, risks: ArrayLike) -> Floats:
     values = as_numbers("risks", risks)
     common_length(follow_up=follow_up.times, risks=values)
@@ -107,15 +73,20 @@ class _ComparablePairs:
         self._event_ranks = ranks[self.event_rows]
         self._partners = np.searchsorted(keys[self._order], keys[self.event_rows], "left")
 
-    def concordance(self, weights: Floats, event_weights: Floats) -> Concordance:
-        counts = count_partners(
-            self._order, self._ranks, weights, self._partners, self._event_ranks, self._size
-        )
-        concordant, tied, discordant = (counts * event_weights).sum(axis=1).tolist()
-        pairs = concordant + tied + discordant
-        if pairs <= 0:
-            raise UndefinedStatisticError(NO_COMPARABLE_PAIRS)
-        return Concordance((concordant + tied / 2) / pairs, concordant, discordant, tied)
+    def counts(self, draws: Draws, event_weights: Floats) -> Floats:
+        """The concordant, tied and discordant pairs in each resample."""
+        partners = draws.partners(self._order, self._ranks, self._partners, self._event_ranks, self._size)
+        return np.asarray(np.einsum("ker,er->kr", partners, event_weights))
+
+
+def _share_in_order(counts: Floats) -> Floats:
+    pairs = counts.sum(axis=0)
+    return defined(counts[0] + counts[1] / 2, pairs > 0, NO_COMPARABLE_PAIRS) / pairs
+
+
+def _concordance(counts: Floats) -> Concordance:
+    concordant, tied, discordant = counts[:, 0].tolist()
+    return Concordance(float(_share_in_order(counts)[0]), concordant, discordant, tied)
 
 
 class _UnoPairs(_ComparablePairs):
@@ -128,15 +99,16 @@ class _UnoPairs(_ComparablePairs):
         fitted: FollowUp | None,
     ) -> None:
         super().__init__(follow_up, risks, horizon)
-        self._follow_up, self._tie_rule, self._times = follow_up, tie_rule, follow_up.times[self.event_rows]
-        self._fixed_chances = None if fitted is None else fitted.uncensored(self._times, tie_rule)
+        self._tie_rule, self._times = tie_rule, follow_up.times[self.event_rows]
+        self._follow_up = follow_up.until(horizon) if tie_rule == "before" else follow_up
+        self._fixed_chances = None if fitted is None else fitted.uncensored(self._times, tie_rule)[:, None]
 
-    def weighted(self, weights: Floats) -> Concordance:
-        chances = self._fixed_chances
+    def weighted_counts(self, draws: Draws) -> Floats:
+        chances, follow_up = self._fixed_chances, self._follow_up
         if chances is None:
-            chances = self._follow_up.uncensored(self._times, self._tie_rule, weights)
-        drawn = weights[self.event_rows]
-        return self.concordance(weights, drawn * inverse_chances(chances, drawn > 0) ** 2)
+            chances = follow_up.curve(follow_up.tallies(draws), self._times, self._tie_rule, of_events=False)
+        drawn = draws.of_rows(self.event_rows)
+        return self.counts(draws, drawn * inverse_chances(chances, drawn > 0) ** 2)
 
 
 def harrell_c(
@@ -144,9 +116,9 @@ def harrell_c(
 ) -> HarrellConcordance:
     """The share of comparable pairs in the right order (Harrell 1982). It depends on the censoring."""
     pairs = _ComparablePairs(follow_up, risks, math.inf)
-    sampling = as_weights(weights, follow_up.rows)
-    result = pairs.concordance(sampling, sampling[pairs.event_rows])
-    _, events, censored = follow_up.counts(sampling)
+    data = Draws.once(as_weights(weights, follow_up.rows))
+    result = _concordance(pairs.counts(data, data.of_rows(pairs.event_rows)))
+    censored, events = follow_up.tallies(data)[..., 0].T
     return HarrellConcordance(**vars(result), tied_in_time=float(np.sum(events * censored)))
 
 
@@ -166,7 +138,7 @@ def uno_c(
     rows unless `censoring_from` gives others.
     """
     pairs = _UnoPairs(follow_up, risks, horizon, tie_rule, censoring_from)
-    return pairs.weighted(as_weights(weights, follow_up.rows))
+    return _concordance(pairs.weighted_counts(Draws.once(as_weights(weights, follow_up.rows))))
 
 
 def uno_c_statistic(
@@ -180,7 +152,9 @@ def uno_c_statistic(
     """`uno_c` for `bootstrap`. Without `censoring_from`, each resample has its own censoring curve."""
     pairs = _UnoPairs(follow_up, risks, horizon, tie_rule, censoring_from)
     followed = int(np.sum(follow_up.events | (follow_up.times > 0)))
-    return Statistic(lambda weights: pairs.weighted(weights).value, follow_up.rows, followed)
+    return Statistic(
+        OfDraws(lambda draws: _share_in_order(pairs.weighted_counts(draws))), follow_up.rows, followed
+    )
 
 
 def cumulative_dynamic_auc(

@@ -11,12 +11,13 @@ from sklearn.preprocessing import StandardScaler
 
 from mammocast.stats.arrays import Floats, as_groups, as_numbers, common_length, require
 from mammocast.stats.bootstrap import Statistic
+from mammocast.stats.draws import Draws, OfDraws
 from mammocast.stats.estimate import UndefinedStatisticError
 from mammocast.stats.roc import CasePairs, pooled_auc
 
 
-def _mean_auc(pairs_by_device: list[list[CasePairs]], weights: Floats) -> float:
-    return float(np.mean([pooled_auc(pairs, weights) for pairs in pairs_by_device]))
+def _mean_auc(pairs_by_device: list[list[CasePairs]], draws: Draws) -> Floats:
+    return np.asarray(np.mean([pooled_auc(pairs, draws) for pairs in pairs_by_device], axis=0))
 
 
 def device_identity_statistic(
@@ -49,4 +50,4 @@ def device_identity_statistic(
         for number, pairs in enumerate(pairs_by_device):
             this = device == number
             pairs.append(CasePairs(held_out & this, held_out & ~this, chances[:, number]))
-    return Statistic(partial(_mean_auc, pairs_by_device), rows, rows)
+    return Statistic(OfDraws(partial(_mean_auc, pairs_by_device)), rows, rows)

@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mammocast.stats.arrays import Flags, Floats, as_flags, as_non_negative, common_length, require, totals
-from mammocast.stats.estimate import UndefinedStatisticError
+from mammocast.stats.arrays import Flags, Floats, as_flags, as_non_negative, common_length, require
+from mammocast.stats.draws import Bins, Draws, OfDraws, defined, loops
 
 # Whether a curve is read just before a time, or after its drop at that time.
 TieRule = Literal["before", "at"]
@@ -23,7 +23,7 @@ class FollowUp:
         self.times, self.events = as_non_negative("times", times), as_flags("events", events)
         self.rows = common_length(times=self.times, events=self.events)
         self.distinct_times, self.time_numbers = np.unique(self.times, return_inverse=True)
-        self._bins = 2 * self.time_numbers + self.events
+        self._bins = Bins.of(2 * self.time_numbers + self.events, 2 * len(self.distinct_times))
 
     @classmethod
     def from_labels(cls, labels: ArrayLike) -> "FollowUp":
@@ -31,36 +31,46 @@ class FollowUp:
         cancer = as_flags("labels", labels)
         return cls(np.where(cancer, 0.5, 1.0), cancer)
 
-    def counts(self, weights: Floats | None = None) -> tuple[Floats, Floats, Floats]:
-        """At each distinct time: the rows at risk, the events and the censorings."""
-        weights = np.ones(self.rows) if weights is None else weights
-        censored, events = totals(self._bins, weights, 2 * len(self.distinct_times)).reshape(-1, 2).T
-        return (censored + events)[::-1].cumsum()[::-1], events, censored
+    def tallies(self, draws: Draws) -> Floats:
+        """The censorings and the events at each distinct time, as times by two by resamples."""
+        return draws.totals(self._bins).reshape(-1, 2, len(draws))
 
     def cancer_free(self, times: ArrayLike, tie_rule: TieRule, weights: Floats | None = None) -> Floats:
         """The chance of still being free of cancer at each time."""
-        at_risk, events, _ = self.counts(weights)
-        return self._product_limit(events, at_risk, times, tie_rule)
+        return self.curve(self._tallies_under(weights), times, tie_rule, of_events=True)[..., 0]
 
     def uncensored(self, times: ArrayLike, tie_rule: TieRule, weights: Floats | None = None) -> Floats:
         """The chance of still being followed at each time."""
-        at_risk, _, censored = self.counts(weights)
-        # Adding those followed for longer keeps the curve's last step exact under fractional weights.
-        return self._product_limit(censored, censored + np.append(at_risk[1:], 0), times, tie_rule)
+        return self.curve(self._tallies_under(weights), times, tie_rule, of_events=False)[..., 0]
 
-    def _product_limit(self, leaving: Floats, at_risk: Floats, times: ArrayLike, tie_rule: TieRule) -> Floats:
+    def _tallies_under(self, weights: Floats | None) -> Floats:
+        return self.tallies(Draws.once(np.ones(self.rows) if weights is None else weights))
+
+    def curve(self, tallies: Floats, times: ArrayLike, tie_rule: TieRule, *, of_events: bool) -> Floats:
+        """The Kaplan-Meier curve of the events, or of the censorings, at these times in each resample."""
         require(tie_rule in ("before", "at"), tie_rule, "tie_rule must be 'before' or 'at'")
-        curve = np.ones(len(leaving) + 1)
-        np.cumprod(1 - leaving / np.where(at_risk > 0, at_risk, 1), out=curve[1:])
         side: Literal["left", "right"] = "left" if tie_rule == "before" else "right"
-        return curve[np.searchsorted(self.distinct_times, np.asarray(times, dtype=np.float64), side)]
+        steps = np.searchsorted(self.distinct_times, np.asarray(times, dtype=np.float64), side)
+        return np.asarray(loops().product_limit(tallies, of_events)[steps])
+
+    def until(self, horizon: float) -> "FollowUp":
+        """The same rows at fewer times, with the same curves just before each event and the horizon.
+
+        Follow-up ends at the horizon, and each earlier censoring moves back to the last event before it.
+        """
+        events = self.events & (self.times < horizon)
+        steps = np.unique([0, *self.times[events], horizon])
+        return FollowUp(steps[np.searchsorted(steps, self.times, "right") - 1], events)
 
 
 def inverse_chances(chances: Floats, needed: Flags) -> Floats:
-    """One over each chance of being followed where it is `needed`, and 0 elsewhere."""
-    if np.any(needed & (chances <= 0)):
-        raise UndefinedStatisticError("a cancer falls after the censoring curve has reached 0")
-    return np.divide(1, chances, out=np.zeros_like(chances), where=needed)
+    """One over each chance of being followed where it is `needed`, and 0 elsewhere.
+
+    For rows by resamples, a resample in which a needed chance is 0 gets NaN.
+    """
+    inverse = np.divide(1, chances, out=np.zeros(needed.shape), where=needed & (chances > 0))
+    is_possible = ~np.any(needed & (chances <= 0), axis=0)
+    return defined(inverse, is_possible, "a cancer falls after the censoring curve has reached 0")
 
 
 class OutcomeAtHorizon:
@@ -68,20 +78,55 @@ class OutcomeAtHorizon:
 
     def __init__(self, follow_up: FollowUp, horizon: float) -> None:
         require(0 < horizon < np.inf, horizon, "horizon must be above 0 and finite")
-        self._follow_up, self._horizon = follow_up, horizon
+        self._follow_up, self._horizon = follow_up.until(horizon), horizon
         self.cancer: Flags = follow_up.events & (follow_up.times < horizon)
         self.cancer_free: Flags = follow_up.times >= horizon
         self._read_times = np.append(follow_up.times[self.cancer], horizon)
+        self._steps_before = int(np.searchsorted(self._follow_up.distinct_times, horizon))
+
+    def _tallies(self, draws: Draws) -> tuple[Floats, Floats]:
+        """The tallies of the follow-up, and the total weight, which is NaN if nobody reached the horizon."""
+        tallies = self._follow_up.tallies(draws)
+        unknown, cancers = tallies[: self._steps_before].sum(axis=0)
+        reached = tallies[self._steps_before :, 0].sum(axis=0)
+        is_known = (reached > 0) | ((unknown == 0) & (cancers > 0))
+        reason = f"nobody was followed to the horizon of {self._horizon:g}"
+        return tallies, defined(unknown + cancers + reached, is_known, reason)
+
+    def _chances(self, tallies: Floats) -> Floats:
+        """The chance of being followed until each cancer, and last until the horizon."""
+        return self._follow_up.curve(tallies, self._read_times, "before", of_events=False)
+
+    def _cancers_and_total(self, draws: Draws) -> tuple[Floats, Floats]:
+        tallies, total = self._tallies(draws)
+        return total * (1 - self._follow_up.curve(tallies, self._horizon, "before", of_events=True)), total
+
+    def cancers(self, draws: Draws) -> Floats:
+        """The number of cancers that would have been seen without censoring."""
+        return self._cancers_and_total(draws)[0]
+
+    def risk(self, draws: Draws) -> Floats:
+        """One minus the Kaplan-Meier estimate at the horizon."""
+        return np.divide(*self._cancers_and_total(draws))
+
+    def mean_of(self, values: Floats) -> OfDraws:
+        """The mean of a value for each row under `censoring_weights`."""
+        cancers, known = np.flatnonzero(self.cancer), np.flatnonzero(self.cancer | self.cancer_free)
+        numbers = np.where(self.cancer[known], np.searchsorted(cancers, known), len(cancers))
+        bins = Bins(known, numbers, len(cancers) + 1, values[known])
+
+        def mean(draws: Draws) -> Floats:
+            (tallies, total), sums = self._tallies(draws), draws.totals(bins)
+            return np.asarray((sums * inverse_chances(self._chances(tallies), sums != 0)).sum(axis=0) / total)
+
+        return OfDraws(mean)
 
     def censoring_weights(self, weights: Floats) -> Floats:
         """Row weights under which the rows of known outcome stand for all: inverse chances of being followed.
 
         The weighted share of cancers is then exactly one minus the Kaplan-Meier estimate.
         """
-        unknown = ~(self.cancer | self.cancer_free)
-        if not weights[self.cancer_free].any() and (weights[unknown].any() or not weights.any()):
-            raise UndefinedStatisticError(f"nobody was followed to the horizon of {self._horizon:g}")
-        chances = self._follow_up.uncensored(self._read_times, "before", weights)
+        chances = self._chances(self._tallies(Draws.once(weights))[0])[:, 0]
         chance_of_row = np.full(len(weights), chances[-1])
         chance_of_row[self.cancer] = chances[:-1]
-        return weights * inverse_chances(chance_of_row, ~unknown & (weights > 0))
+        return weights * inverse_chances(chance_of_row, (self.cancer | self.cancer_free) & (weights > 0))

@@ -26,8 +26,8 @@ from mammocast.stats.arrays import (
     require,
     totals,
 )
-from mammocast.stats.concordance import count_partners
 from mammocast.stats.delong import share_below
+from mammocast.stats.draws import Draws
 from mammocast.stats.estimate import Difference, Estimate, InvalidInputError, UndefinedStatisticError
 from mammocast.stats.readers import NO_READER_OF_BOTH, as_readings, as_recalls
 from mammocast.stats.roc import NO_CANCERS, NO_CONTROLS
@@ -89,9 +89,9 @@ def _joint_wins(cancer: Flags, weights: Floats, first: Floats, second: Floats) -
     ranks, total = rank_among(levels, second), 0.0
     for side in ("left", "right"):
         partners = np.searchsorted(first[order], first[cancers], side)
-        lower, equal, _ = count_partners(
-            order, ranks[order], weights, partners, ranks[cancers], 2 * len(levels) + 1
-        )
+        lower, equal, _ = Draws.once(weights).partners(
+            order, ranks[order], partners, ranks[cancers], 2 * len(levels) + 1
+        )[..., 0]
         total += float(weights[cancers] @ (lower + equal / 2)) / 2
     return total
 

@@ -13,7 +13,7 @@ readers and not of readers at large; `mrmc` has intervals that extend to other r
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,9 +28,12 @@ from mammocast.stats.arrays import (
     common_length,
     positions_in,
     require,
+    totals,
 )
 from mammocast.stats.bootstrap import Statistic, bootstrap
-from mammocast.stats.estimate import Difference, Estimate, InvalidInputError, UndefinedStatisticError
+from mammocast.stats.draws import Bins, Draws, OfDraws, defined
+from mammocast.stats.estimate import Difference, Estimate, InvalidInputError
+from mammocast.stats.operating_points import RocCorners
 from mammocast.stats.roc import (
     NO_CANCERS,
     NO_CONTROLS,
@@ -91,75 +94,91 @@ def as_recalls(labels: ArrayLike, recalls: ArrayLike) -> tuple[Flags, Floats]:
     return cancer, values
 
 
-def _mean_rate(right: Floats, read: Floats, others_read: Floats) -> float:
+def _mean_rate(right: Floats, read: Floats, others_read: Floats) -> Floats:
     """The readers' rate of right calls on one kind of case, each weighted by the pairs of cases she read."""
-    pairs = read @ others_read
-    return float(right @ others_read / pairs if pairs else right.sum() / read.sum())
+    pairs = (read * others_read).sum(axis=0)
+    return np.where(
+        pairs > 0, (right * others_read).sum(axis=0) / pairs, right.sum(axis=0) / read.sum(axis=0)
+    )
+
+
+class _Tally(NamedTuple):
+    """Readers by resamples: the cancers and the other cases read, and how many of each were called right."""
+
+    cancers: Floats
+    controls: Floats
+    found: Floats
+    cleared: Floats
+
+    def sensitivity(self) -> Floats:
+        return defined(
+            _mean_rate(self.found, self.cancers, self.controls), self.cancers.any(axis=0), NO_CANCERS
+        )
+
+    def specificity(self) -> Floats:
+        return defined(
+            _mean_rate(self.cleared, self.controls, self.cancers), self.controls.any(axis=0), NO_CONTROLS
+        )
+
+    def pairs_of_a_reading(self) -> Floats:
+        """A case weighs as much for a model as for the mean reader: the pairs of the readers who read it."""
+        has_pairs = (self.cancers * self.controls).any(axis=0)
+        return defined(np.concatenate([self.cancers, self.controls]), has_pairs, NO_READER_OF_BOTH)
 
 
 class _MeanReader:
     def __init__(self, labels: ArrayLike, recalls: ArrayLike, located: ArrayLike | None = None) -> None:
         self.cancer, values = as_recalls(labels, recalls)
-        read, found = ~np.isnan(values), values == 1
+        found = values == 1
         if located is not None:
             _, places = as_recalls(labels, located)
             if places.shape != values.shape:
                 raise InvalidInputError(f"located must have shape {values.shape}; found {places.shape}")
             found &= places == 1
-        self._n = int(read.any(axis=1).sum())
-        cancer = self.cancer[:, None]
-        tallies = [read & cancer, read & ~cancer, found & cancer, (values == 0) & ~cancer]
-        self._tallies = np.array([tally.T for tally in tallies], dtype=np.float64)
+        rows, readers = map(np.ascontiguousarray, np.nonzero(~np.isnan(values)))
+        is_right = np.where(self.cancer[rows], found[rows, readers], values[rows, readers] == 0)
+        # A reading's group is its reader: first for the controls, and then again for the cancers.
+        self._groups, group_count = self.cancer[rows] * values.shape[1] + readers, 2 * values.shape[1]
+        self._bins = Bins(rows, is_right * group_count + self._groups, 2 * group_count)
 
-    def _tally(self, weights: Floats) -> Floats:
-        """For each reader: cancers read, other cases read, cancers found and other cases cleared."""
-        return np.asarray(np.einsum("trc,c->tr", self._tallies, weights))
+    def _tally(self, draws: Draws) -> _Tally:
+        wrong, right = draws.totals(self._bins).reshape(2, 2, -1, len(draws))
+        (controls, cancers), (cleared, found) = wrong + right, right
+        return _Tally(cancers, controls, found, cleared)
 
-    def _counts(self, weights: Floats) -> tuple[Floats, float, float]:
-        cancers, controls, found, cleared = counts = self._tally(weights)
-        if cancers @ controls == 0:
-            raise UndefinedStatisticError(NO_READER_OF_BOTH)
-        return counts, _mean_rate(found, cancers, controls), _mean_rate(cleared, controls, cancers)
+    def statistic(self, of_tally: Callable[[_Tally], Floats]) -> Statistic:
+        return self._statistic(lambda draws: of_tally(self._tally(draws)))
 
-    def sensitivity(self, weights: Floats) -> float:
-        cancers, controls, found, _ = self._tally(weights)
-        if not cancers.any():
-            raise UndefinedStatisticError(NO_CANCERS)
-        return _mean_rate(found, cancers, controls)
+    def matched(self, model: RocCorners, rate: Literal["sensitivity", "specificity"]) -> Statistic:
+        """The model's `rate` where its other rate is at least the reader's."""
+        bins = model.bins_of(self._bins.rows, self._groups)
 
-    def specificity(self, weights: Floats) -> float:
-        cancers, controls, _, cleared = self._tally(weights)
-        if not controls.any():
-            raise UndefinedStatisticError(NO_CONTROLS)
-        return _mean_rate(cleared, controls, cancers)
+        def compute(draws: Draws) -> Floats:
+            tally = self._tally(draws)
+            tallies = draws.totals(bins, tally.pairs_of_a_reading())
+            if rate == "sensitivity":
+                return model.sensitivity_at(tallies, tally.specificity())
+            return model.specificity_at(tallies, tally.sensitivity())
 
-    def model_at_specificity(self, model: RankedCases, weights: Floats) -> OperatingPoint:
-        counts, _, specificity = self._counts(weights)
-        return self._model_curve(model, counts, weights).at_specificity(specificity)
+        return self._statistic(compute)
 
-    def model_at_sensitivity(self, model: RankedCases, weights: Floats) -> OperatingPoint:
-        counts, sensitivity, _ = self._counts(weights)
-        return self._model_curve(model, counts, weights).at_sensitivity(sensitivity)
+    def model_curve(self, model: RankedCases, weights: Floats) -> RocCurve:
+        rows, pairs = self._bins.rows, self._tally(Draws.once(weights)).pairs_of_a_reading()
+        return model.curve(weights * totals(rows, pairs[self._groups, 0], len(weights)))
 
-    def _model_curve(self, model: RankedCases, counts: Floats, weights: Floats) -> RocCurve:
-        # A case weighs as much as it does in the mean reader: the pairs of the readers who read it.
-        return model.curve(weights * (counts[1] @ self._tallies[0] + counts[0] @ self._tallies[1]))
-
-    def statistic(self, weighted: Callable[[Floats], float]) -> Statistic:
-        return Statistic(weighted, len(self.cancer), self._n)
+    def _statistic(self, compute: Callable[[Draws], Floats]) -> Statistic:
+        return Statistic(OfDraws(compute), len(self.cancer), len(np.unique(self._bins.rows)))
 
 
 def reader_sensitivity_statistic(
     labels: ArrayLike, recalls: ArrayLike, *, located: ArrayLike | None = None
 ) -> Statistic:
     """With `located`, shaped like `recalls`, a recalled cancer counts only where that is 1."""
-    reader = _MeanReader(labels, recalls, located)
-    return reader.statistic(reader.sensitivity)
+    return _MeanReader(labels, recalls, located).statistic(_Tally.sensitivity)
 
 
 def reader_specificity_statistic(labels: ArrayLike, recalls: ArrayLike) -> Statistic:
-    reader = _MeanReader(labels, recalls)
-    return reader.statistic(reader.specificity)
+    return _MeanReader(labels, recalls).statistic(_Tally.specificity)
 
 
 def reader_auc_statistic(labels: ArrayLike, ratings: ArrayLike) -> Statistic:
@@ -170,7 +189,7 @@ def reader_auc_statistic(labels: ArrayLike, ratings: ArrayLike) -> Statistic:
         CasePairs(seen & cancer, seen & ~cancer, column)
         for seen, column in zip(read.T, values.T, strict=True)
     ]
-    return Statistic(partial(pooled_auc, pairs), len(cancer), int(read.any(axis=1).sum()))
+    return Statistic(OfDraws(partial(pooled_auc, pairs)), len(cancer), int(read.any(axis=1).sum()))
 
 
 def reader_roc_curve(labels: ArrayLike, ratings: ArrayLike, *, weights: ArrayLike | None = None) -> RocCurve:
@@ -186,7 +205,8 @@ def model_at_reader_specificity(
 ) -> OperatingPoint:
     """The model's lowest threshold that is at least as specific as the reader."""
     model = RankedCases(labels, scores)
-    return _MeanReader(labels, recalls).model_at_specificity(model, as_weights(weights, model.rows))
+    curve = _MeanReader(labels, recalls).model_curve(model, as_weights(weights, model.rows))
+    return curve.at_specificity(reader_specificity_statistic(labels, recalls).value(weights))
 
 
 def model_at_reader_sensitivity(
@@ -194,7 +214,8 @@ def model_at_reader_sensitivity(
 ) -> OperatingPoint:
     """The model's highest threshold that is at least as sensitive as the reader."""
     model = RankedCases(labels, scores)
-    return _MeanReader(labels, recalls).model_at_sensitivity(model, as_weights(weights, model.rows))
+    curve = _MeanReader(labels, recalls).model_curve(model, as_weights(weights, model.rows))
+    return curve.at_sensitivity(reader_sensitivity_statistic(labels, recalls).value(weights))
 
 
 def _compare(
@@ -230,9 +251,9 @@ def sensitivity_against_readers(
     """
     if (model_located is None) != (reader_located is None):
         raise InvalidInputError("model_located and reader_located must be given together; found only one")
-    model, reader = RankedCases(labels, scores, model_located), _MeanReader(labels, recalls, reader_located)
-    matched = reader.statistic(lambda weights: reader.model_at_specificity(model, weights).sensitivity)
-    return _compare(matched, reader.statistic(reader.sensitivity), clusters, weights, resamples, seed)
+    model, reader = RocCorners(labels, scores, model_located), _MeanReader(labels, recalls, reader_located)
+    matched = reader.matched(model, "sensitivity")
+    return _compare(matched, reader.statistic(_Tally.sensitivity), clusters, weights, resamples, seed)
 
 
 def specificity_against_readers(
@@ -246,9 +267,9 @@ def specificity_against_readers(
     seed: int = 0,
 ) -> ReaderComparison:
     """Specificities at the reader's sensitivity, matched anew in each resample."""
-    model, reader = RankedCases(labels, scores), _MeanReader(labels, recalls)
-    matched = reader.statistic(lambda weights: reader.model_at_sensitivity(model, weights).specificity)
-    return _compare(matched, reader.statistic(reader.specificity), clusters, weights, resamples, seed)
+    model, reader = RocCorners(labels, scores), _MeanReader(labels, recalls)
+    matched = reader.matched(model, "specificity")
+    return _compare(matched, reader.statistic(_Tally.specificity), clusters, weights, resamples, seed)
 
 
 def auc_against_readers(

@@ -4,7 +4,8 @@
 means cancer. Exams with neither a cancer nor a year of follow-up are left out of Mirai's own statistics.
 """
 
-import math
+from collections.abc import Callable, Collection
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +13,8 @@ from numpy.typing import ArrayLike
 from mammocast.stats.arrays import Floats, as_numbers, common_length
 from mammocast.stats.bootstrap import Statistic
 from mammocast.stats.concordance import NO_COMPARABLE_PAIRS, uno_c_statistic
-from mammocast.stats.estimate import InvalidInputError, UndefinedStatisticError
+from mammocast.stats.draws import Bins, Draws, OfDraws, defined, running_totals
+from mammocast.stats.estimate import InvalidInputError
 from mammocast.stats.follow_up import FollowUp
 from mammocast.stats.risk_labels import RiskLabels
 from mammocast.stats.roc import NO_CANCERS, CasePairs, auc_statistic
@@ -54,24 +56,27 @@ def mirai_c_index_statistic(
     # Shifted by a year, so that exams which are not kept leave before the first year.
     source = training or labels
     by_year = FollowUp(source.time_index + 1, source.event)
-    fixed_curve = None if training is None else by_year.cancer_free(years + 1, "at")
+    fixed_curve = None if training is None else by_year.cancer_free(years + 1, "at")[:, None]
 
-    def weighted(weights: Floats) -> float:
-        cancer_free = by_year.cancer_free(years + 1, "at", weights) if fixed_curve is None else fixed_curve
-        won = compared = 0.0
+    def c_index(draws: Draws) -> Floats:
+        cancer_free = fixed_curve
+        if cancer_free is None:
+            cancer_free = by_year.curve(by_year.tallies(draws), years + 1, "at", of_events=True)
+        won, compared = np.zeros((2, len(draws)))
         for year, group in pairs:
-            wins, cancers, others = group.count(weights)
-            if cancers * others == 0:
-                continue
-            if cancer_free[year] <= 0:
-                raise UndefinedStatisticError(f"nobody is known to be free of cancer through year {year + 1}")
-            won += wins / cancer_free[year] ** 2
-            compared += cancers * others / cancer_free[year] ** 2
-        if compared == 0:
-            raise UndefinedStatisticError(NO_COMPARABLE_PAIRS)
-        return float(won / compared)
+            wins, cancers, others = group.count(draws)
+            is_used, reason = (
+                cancers * others > 0,
+                f"nobody is known to be free of cancer through year {year + 1}",
+            )
+            weight = defined(
+                np.where(is_used, 1 / cancer_free[year] ** 2, 0), ~is_used | (cancer_free[year] > 0), reason
+            )
+            won += wins * weight
+            compared += cancers * others * weight
+        return defined(won / compared, compared > 0, NO_COMPARABLE_PAIRS)
 
-    return Statistic(weighted, len(event), int(kept.sum()))
+    return Statistic(OfDraws(c_index), len(event), int(kept.sum()))
 
 
 def decile_recall_statistic(labels: RiskLabels, risks: ArrayLike) -> Statistic:
@@ -81,34 +86,36 @@ def decile_recall_statistic(labels: RiskLabels, risks: ArrayLike) -> Statistic:
     """
     order = np.lexsort((labels.event, as_yearly_risks(labels, risks)[:, -1]))[::-1]
     order = order[labels.kept[order]]
-    event_positions = np.flatnonzero(labels.event[order])
+    # From the highest risk down, the exams between two cancers share a bin, and each cancer has its own.
+    is_event = labels.event[order]
+    bins = Bins(order, 2 * is_event.cumsum() - is_event, 2 * int(is_event.sum()) + 1)
 
-    def weighted(weights: Floats) -> float:
-        ranked = weights[order]
-        cancers = ranked[event_positions]
-        if not cancers.any():
-            raise UndefinedStatisticError(NO_CANCERS)
-        so_far = ranked.cumsum()
+    def recall(draws: Draws) -> Floats:
+        tallies = draws.totals(bins)
+        so_far, cancers = running_totals(tallies), tallies[1::2]
         # Under fractional sampling weights there are no whole exams to round up to.
-        tenth = so_far[-1] / 10 if (ranked % 1).any() else math.ceil(so_far[-1] / 10)
-        places_left = tenth - (so_far[event_positions] - cancers)
-        return float(np.clip(places_left, 0, cancers).sum() / cancers.sum())
+        tenth = (
+            so_far[-1] / 10 if (draws.sampling != draws.sampling.round()).any() else np.ceil(so_far[-1] / 10)
+        )
+        caught, total = np.clip(tenth - so_far[:-1:2], 0, cancers).sum(axis=0), cancers.sum(axis=0)
+        return defined(caught / total, total > 0, NO_CANCERS)
 
-    return Statistic(weighted, len(labels.event), len(order))
+    return Statistic(OfDraws(recall), len(labels.event), len(order))
 
 
-def risk_statistics(labels: RiskLabels, risks: ArrayLike) -> dict[str, Statistic]:
-    """`auc_1y` onwards, `c_index_uno`, `c_index_mirai` and `decile_recall`, ready for `bootstrap`.
+def risk_statistics(labels: RiskLabels, risks: ArrayLike, only: Collection[str] = ()) -> dict[str, Statistic]:
+    """`auc_1y` onwards, `c_index_uno`, `c_index_mirai` and `decile_recall`, or `only` some, for `bootstrap`.
 
     Uno's C uses the last year's risk, stops at the horizon, and takes its censoring curve from these exams.
     """
     values = as_yearly_risks(labels, risks)
-    return {
+    makers: dict[str, Callable[[], Statistic]] = {
         **{
-            f"auc_{year}y": yearly_auc_statistic(labels, values, year)
+            f"auc_{year}y": partial(yearly_auc_statistic, labels, values, year)
             for year in range(1, labels.horizon + 1)
         },
-        "c_index_uno": uno_c_statistic(labels.follow_up, values[:, -1], horizon=labels.horizon),
-        "c_index_mirai": mirai_c_index_statistic(labels, values),
-        "decile_recall": decile_recall_statistic(labels, values),
+        "c_index_uno": lambda: uno_c_statistic(labels.follow_up, values[:, -1], horizon=labels.horizon),
+        "c_index_mirai": partial(mirai_c_index_statistic, labels, values),
+        "decile_recall": partial(decile_recall_statistic, labels, values),
     }
+    return {name: make() for name, make in makers.items() if name in only or not only}

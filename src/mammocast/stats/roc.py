@@ -25,6 +25,7 @@ from mammocast.stats.arrays import (
     totals,
 )
 from mammocast.stats.bootstrap import Statistic, interval
+from mammocast.stats.draws import Bins, Draws, OfDraws, defined, running_totals
 from mammocast.stats.estimate import Estimate, UndefinedStatisticError
 
 NO_CANCERS = "there are no cancers"
@@ -115,29 +116,25 @@ class CasePairs:
     """Every pair of a row in `cancers` and a row in `controls`, counted under any row weights in one pass."""
 
     def __init__(self, cancers: Flags, controls: Flags, scores: Floats) -> None:
-        self._cancer_rows = np.flatnonzero(cancers)
         levels = np.unique(scores[cancers])
-        ranks = rank_among(levels, scores)
-        self._cancer_ranks = ranks[cancers]
-        self._unused_bin = 2 * len(levels) + 1
-        self._control_bins = np.where(controls, ranks, self._unused_bin)
+        ranks, self._ranks = rank_among(levels, scores), 2 * len(levels) + 1
+        # The controls by their rank, and then the cancers by their level.
+        numbers = np.where(cancers, self._ranks + ranks // 2, ranks)
+        self._bins = Bins.of(numbers, self._ranks + len(levels), cancers | controls)
 
-    def count(self, weights: Floats) -> tuple[float, float, float]:
-        """The pairs that the cancer wins (a tie is half), then the cancers and the controls."""
-        controls = totals(self._control_bins, weights, self._unused_bin + 1)[:-1]
-        at_or_below = controls.cumsum()
-        cancers = weights[self._cancer_rows]
-        wins = (cancers * (at_or_below - controls / 2)[self._cancer_ranks]).sum()
-        return float(wins), float(cancers.sum()), float(at_or_below[-1])
+    def count(self, draws: Draws) -> tuple[Floats, Floats, Floats]:
+        """In each resample: the pairs that the cancer wins (a tie is half), the cancers and the controls."""
+        tallies = draws.totals(self._bins)
+        at_or_below, cancers = running_totals(tallies[: self._ranks]), tallies[self._ranks :]
+        wins = np.einsum("lr,lr->r", cancers, at_or_below[:-1:2] + at_or_below[1::2]) / 2
+        return wins, cancers.sum(axis=0), at_or_below[-1]
 
 
-def pooled_auc(groups: Iterable[CasePairs], weights: Floats) -> float:
+def pooled_auc(groups: Iterable[CasePairs], draws: Draws) -> Floats:
     """The share of wins among the pairs of several groups: their AUCs' mean, weighted by their pairs."""
-    counts = [group.count(weights) for group in groups]
-    pairs = sum(cancers * controls for _, cancers, controls in counts)
-    if pairs == 0:
-        raise UndefinedStatisticError(NO_CONTROLS if any(count[1] for count in counts) else NO_CANCERS)
-    return sum(wins for wins, _, _ in counts) / pairs
+    wins, cancers, controls = np.stack([group.count(draws) for group in groups], axis=1)
+    pairs = (cancers * controls).sum(axis=0)
+    return defined(wins.sum(axis=0) / pairs, pairs > 0, NO_CONTROLS if cancers.any() else NO_CANCERS)
 
 
 def roc_curve(
@@ -156,7 +153,7 @@ def auc_statistic(labels: ArrayLike, scores: ArrayLike, *, among: ArrayLike | No
     cancer, values = as_cases(labels, scores)
     used = optional_flags("among", among, len(cancer))
     pairs = [CasePairs(used & cancer, used & ~cancer, values)]
-    return Statistic(partial(pooled_auc, pairs), len(cancer), int(used.sum()))
+    return Statistic(OfDraws(partial(pooled_auc, pairs)), len(cancer), int(used.sum()))
 
 
 def auc(labels: ArrayLike, scores: ArrayLike, *, weights: ArrayLike | None = None) -> float:

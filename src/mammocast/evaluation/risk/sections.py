@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from mammocast.evaluation.calibration import calibration_section, expected_risks, observed_over_expected
+from mammocast.evaluation.calibration import calibration_section, ratio_metric, ratio_statistic
 from mammocast.evaluation.data_sets import data_set_section
 from mammocast.evaluation.discrimination import (
     delong_table,
@@ -21,13 +21,14 @@ from mammocast.evaluation.risk.saliency import saliency_section
 from mammocast.evaluation.sample import Sample, attempt
 from mammocast.evaluation.study import Study
 from mammocast.evaluation.subgroups import subgroup_section
-from mammocast.stats.bootstrap import Resampled
+from mammocast.stats.bootstrap import Resampled, Statistic
 from mammocast.stats.risk_labels import HORIZON_YEARS
 from mammocast.stats.risk_metrics import risk_statistics
 
 _YEARS = range(1, HORIZON_YEARS + 1)
 _AUCS = {f"auc_{year}y": year for year in _YEARS}
 _C_INDICES = {"c_index_uno": "Uno's C", "c_index_mirai": "Mirai's C-index"}
+_RATIO = "observed_over_expected"
 _MOST_MODELS_IN_FINDINGS = 2
 
 Drawn = Mapping[tuple[str, str], Resampled]
@@ -53,16 +54,13 @@ def risk_sections(study: Study) -> Iterator[Section | None]:
     yield representation_section(study)
 
 
-def _draw(study: Study, sample: Sample, names: Sequence[str]) -> Drawn:
+def _statistics(study: Study, sample: Sample, names: Sequence[str]) -> dict[tuple[str, str], Statistic]:
     labels = study.labels(sample)
-    return sample.draw(
-        {
-            (model.name, name): statistic
-            for model in study.models
-            for name, statistic in risk_statistics(labels, sample.of(model.yearly())).items()
-            if name in names
-        }
-    )
+    return {
+        (model.name, name): statistic
+        for model in study.models
+        for name, statistic in risk_statistics(labels, sample.of(model.yearly()), names).items()
+    }
 
 
 def _metrics(study: Study, sample: Sample, drawn: Drawn, model: str, names: Sequence[str]) -> list[Metric]:
@@ -77,7 +75,7 @@ def _metrics(study: Study, sample: Sample, drawn: Drawn, model: str, names: Sequ
 def _discrimination(study: Study) -> Section:
     sample, models = study.everyone, study.models
     main, released = ("c_index_uno", *_AUCS), ("c_index_mirai", "decile_recall")
-    drawn = _draw(study, sample, (*main, *released))
+    drawn = sample.draw(_statistics(study, sample, (*main, *released)))
 
     def rows(names: Sequence[str]) -> list[Row]:
         return [(model.name, *_metrics(study, sample, drawn, model.name, names)) for model in models]
@@ -135,10 +133,14 @@ def _c_index_differences(study: Study, drawn: Drawn) -> Table:
 
 def _subgroup_rows(study: Study, sample: Sample, *, shares_controls: bool) -> list[list[Metric]]:
     names = (*_C_INDICES, "auc_5y")
-    drawn = _draw(study, sample, names)
+    statistics = _statistics(study, sample, names)
+    # One kind of cancer is rarer than all cancer, which is what a model predicts.
+    for model in () if shares_controls else study.models:
+        if not isinstance(ratio := ratio_statistic(study, sample, model, HORIZON_YEARS), str):
+            statistics[model.name, _RATIO] = ratio
+    drawn = sample.draw(statistics)
     rows = [_metrics(study, sample, drawn, model.name, names) for model in study.models]
     for row, model in zip(rows, study.models, strict=True):
-        # One kind of cancer is rarer than all cancer, which is what a model predicts.
-        if not shares_controls and not isinstance(expected_risks(study, sample, model, HORIZON_YEARS), str):
-            row.append(observed_over_expected(study, sample, model, HORIZON_YEARS))
+        if result := drawn.get((model.name, _RATIO)):
+            row.append(ratio_metric(study, sample, model, HORIZON_YEARS, result))
     return rows

@@ -58,12 +58,10 @@ def render(template: str, analysis: Analysis, **values: Any) -> str:
 
 
 def _write_figure(folder: Path, figure: Figure, heading: str) -> Picture:
-    from mammocast.reports.evaluation.figures import as_svg, draw_figure  # Matplotlib is slow to import.
+    from mammocast.reports.evaluation.figures import svgs_of  # Matplotlib is slow to import.
 
-    whole = as_svg(draw_figure(figure.plots, heading))
+    whole, panels = svgs_of(figure.plots, heading)
     write_text(folder / FIGURES / f"{figure.name}.svg", whole)
-    is_single = len(figure.plots) == 1
-    panels = [whole] if is_single else [as_svg(draw_figure([plot], heading)) for plot in figure.plots]
     return Picture(_data_url(whole), [*map(_data_url, panels)])
 
 
