@@ -54,7 +54,9 @@ def test_the_viper_study_gives_its_published_means_and_sensible_panels():
     result = evaluate_readers(
         table,
         table,
-        options=Options(where={"subStudyLabel": study, "modalityID": "FFDM"}, recalled="1", resamples=20),
+        options=Options(
+            where={"subStudyLabel": study, "modalityID": "FFDM"}, recalled="1", resamples=1000, by="none"
+        ),
         dialect=Dialect({"exam_id": "caseID", "cancer": "cancerStatus455"}),
     )
     published = [

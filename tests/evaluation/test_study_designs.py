@@ -61,11 +61,11 @@ def test_clinical_readings_of_a_matched_cohort_are_refused_and_a_reader_study_is
 
 
 def values_of(result):
-    """The estimates, without those that depend on how many exams there are."""
+    """The estimates, without those that depend on how many exams or women there are."""
     return {
         (metric.model, metric.subgroup, metric.metric): metric.value
         for metric in result.metrics
-        if metric.style != "p" and metric.value is not None
+        if metric.style != "p" and metric.value is not None and "women" not in metric.metric
     }
 
 

@@ -159,7 +159,8 @@ def test_a_block_of_resamples_gives_what_each_gives_alone(random, monkeypatch, t
     monkeypatch.setattr("os.cpu_count", lambda: threads)
     cancer, risks = np.arange(30) % 10 == 0, random.integers(1, 9, 30) / 10
     years = np.where(np.isin(np.arange(30), [1, 3, 5]), 6, random.integers(1, 9, 30) / 2)
-    labels = risk_labels(np.where(cancer, years + 0.1 * np.arange(30) / 10, np.nan), years)
+    years[cancer] = 0.5, 2.25, 3.5
+    labels = risk_labels(np.where(cancer, years, np.nan), years)
     recalls = np.where(random.random((30, 3)) < 0.3, np.nan, random.random((30, 3)) < 0.4)
     statistics = risk_statistics(labels, risks) | {
         "ratio": observed_over_expected_statistic(labels.follow_up, risks, 5),

@@ -4,23 +4,18 @@
 Numba is slow to import, so this module is imported only where a loop is called.
 """
 
-from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from mammocast.compiling import compiled
 from mammocast.stats.arrays import Floats, Integers
 
 Counts = NDArray[np.uint8]
 
 
-def _compiled[Loop: Callable[..., Any]](loop: Loop) -> Loop:
-    try:
-        return njit(nogil=True, error_model="numpy", cache=True)(loop)
-    except RuntimeError:  # There is no folder to keep the compiled code in.
-        return njit(nogil=True, error_model="numpy")(loop)
+_compiled = partial(compiled, nogil=True)
 
 
 @_compiled
