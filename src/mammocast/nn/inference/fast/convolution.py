@@ -2,6 +2,7 @@
 
 import math
 import threading
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -91,7 +92,7 @@ class Convolution(NamedTuple):
         return self._directly(sameness)
 
     def _directly(self, sameness: Sameness) -> Table:
-        places, kinds = sameness.distinct()
+        places, kinds = sameness.distinct
         side, vectors = self.weight.shape[2], new_vectors(len(places), len(self.weight))
         if isinstance(self.source, Grey):
             source, numbers = self.source.padded(self.padding), kinds
@@ -104,7 +105,7 @@ class Convolution(NamedTuple):
         return Table(vectors, kinds)
 
     def _by_tiles(self, source: Table, sameness: Sameness) -> Table:
-        places, kinds = sameness.through(TILE, TILE, 0, TILE - 1).distinct()
+        places, kinds = sameness.through(TILE, TILE, 0, TILE - 1).distinct
         vectors = new_vectors(len(places) * TILE**2, len(self.weight))
         widths = source.vectors.shape[1], vectors.shape[1]
         at_once = min(SUMS * -(-min(widths) // _CHANNELS_FOR_MORE_TILES), _rounded_up(len(places), SUMS))
@@ -126,7 +127,7 @@ class Convolution(NamedTuple):
 
     @property
     def _after(self) -> tuple[Floats, Floats, Indices, int]:
-        added = self.added or Table(new_vectors(0, len(self.bias)), np.empty((0, 0, 0), np.int32))
+        added = self.added or _nothing(len(self.bias))
         return _filled_up(self.bias), *added, self.activation
 
 
@@ -141,7 +142,7 @@ class Depthwise(NamedTuple):
     activation: int = LINEAR
 
     def run(self, sameness: Sameness) -> Table:
-        places, kinds = sameness.distinct()
+        places, kinds = sameness.distinct
         vectors, taps = new_vectors(len(places), len(self.weight)), _panels(self.weight, "depthwise")
         geometry = self.weight.shape[2], self.stride, self.padding
         after, offsets = (_filled_up(self.bias), self.activation), np.zeros(len(taps), np.intp)
@@ -156,12 +157,19 @@ def new_vectors(count: int, channels: int) -> Floats:
     return vectors
 
 
+@cache
+def _nothing(channels: int) -> Table:
+    """A table in which every pixel is padding."""
+    return Table(new_vectors(0, channels), np.empty((0, 0, 0), np.int32))
+
+
 def _rounded_up(count: int, step: int) -> int:
     return -(-count // step) * step
 
 
 def _filled_up(values: Floats) -> Floats:
-    return np.concatenate([values, np.zeros(-len(values) % LANES, np.float32)])
+    spare = -len(values) % LANES
+    return np.concatenate([values, np.zeros(spare, np.float32)]) if spare else values
 
 
 _packed, _packing = WeakTensorKeyDictionary(), threading.Lock()

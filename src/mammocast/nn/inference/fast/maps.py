@@ -63,8 +63,10 @@ class CompactMaps:
 
     def dense(self) -> Tensor:
         """Pixels that must be equal are so to the last bit, as they are in plain torch."""
-        (vectors, index), (places, kinds) = self.table(), self.sameness.distinct()
-        return torch.from_numpy(vectors[index[*places.T][kinds - 1], : self.channels]).permute(0, 3, 1, 2)
+        (vectors, index), (places, kinds) = self.table(), self.sameness.distinct
+        numbers = index if index is kinds else index[*places.T][kinds - 1]
+        pixels = vectors.take(numbers, axis=0)[..., : self.channels]
+        return torch.from_numpy(np.ascontiguousarray(pixels)).permute(0, 3, 1, 2)
 
     def only_near(self, wanted: Mask, reach: int) -> "CompactMaps":
         """Zeros, and so background, wherever no wanted pixel is within reach."""
@@ -151,7 +153,7 @@ class CompactMaps:
         if options != {"dilation": 1, "ceil_mode": False, "return_indices": False}:
             raise TypeError("only plain max pooling is supported")
         sameness = self.sameness.through(side, stride, padding, padding)
-        places, kinds = sameness.distinct()
+        places, kinds = sameness.distinct
         vectors = new_vectors(len(places), self.channels)
         channel_loops.window_maxima(*self.table(), places, (side, stride, padding), vectors)
         return CompactMaps(sameness, self.channels, Table(vectors, kinds))

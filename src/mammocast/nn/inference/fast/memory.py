@@ -1,5 +1,6 @@
 """Working memory that is used again, since getting fresh pages takes longer than filling them."""
 
+import ctypes
 import math
 import weakref
 from collections import deque
@@ -25,7 +26,7 @@ def aligned(*shape: int) -> Floats:
     """Uninitialised floats that start on a line of the cache. Unlike torch, NumPy asks for huge pages."""
     size = math.prod(shape)
     room = np.empty(size + CACHE_LINE_FLOATS, np.float32)
-    start = -room.ctypes.data // room.itemsize % CACHE_LINE_FLOATS
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(room)) // room.itemsize % CACHE_LINE_FLOATS
     return room[start : start + size].reshape(shape)
 
 

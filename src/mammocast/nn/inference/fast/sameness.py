@@ -1,7 +1,7 @@
 """Which pixels of a feature map must be equal, because all that they see is background."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,9 @@ class Sameness:
     varied: Mask
     row_classes: Indices
     column_classes: Indices
+    # A mark for each sameness of this size that it came from, and its own last. It has no equal pixels that
+    # those lack, so a residual block's shortcut changes nothing.
+    lineage: tuple[object, ...] = field(default_factory=lambda: (object(),))
 
     @classmethod
     def outside(cls, varied: Mask) -> "Sameness":
@@ -46,16 +49,20 @@ class Sameness:
         varied = np.empty((len(self.varied), len(rows), len(columns)), bool)
         lines = np.empty((2, before + self.varied.shape[2] + after), bool)
         any_in_windows(np.ascontiguousarray(self.varied), (side, stride, before), lines, varied)
-        return Sameness(varied, rows, columns)
+        is_centred = stride == 1 and before == after == (side - 1) / 2
+        return Sameness(varied, rows, columns, (*(self.lineage if is_centred else ()), object()))
 
     def with_other(self, other: "Sameness") -> "Sameness":
         """After any operation that joins two maps pixel by pixel."""
+        if other.lineage[-1] in self.lineage:
+            return self
         pairs = zip(self._classes, other._classes, strict=True)
         return Sameness(self.varied | other.varied, *(_numbered(np.column_stack(pair)) for pair in pairs))
 
     def at(self, ys: Indices, xs: Indices) -> "Sameness":
         return Sameness(self.varied[:, ys[:, None], xs], self.row_classes[ys], self.column_classes[xs])
 
+    @cached_property
     def distinct(self) -> Distinct:
         varied = np.ascontiguousarray(self.varied)
         of_class = np.zeros([classes.max() + 1 for classes in self._classes], np.int32)
