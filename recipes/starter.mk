@@ -1,6 +1,6 @@
 # DATA holds the public sets, as docs/models.md describes. `make starter` resumes if it is stopped.
 DATA ?= ../shared/data
-SETS := cbis-ddsm-mass mini-mias dmid cdd-cesm bcs-dbt-slices bcs-dbt-normal
+SETS := cbis-ddsm-mass mini-mias dmid cdd-cesm bcs-dbt-slices
 # Keep freed memory, and the kernels that were compiled for each picture size, from one step to the next.
 REUSE := MALLOC_MMAP_THRESHOLD_=4000000000 MALLOC_TRIM_THRESHOLD_=4000000000 ONEDNN_PRIMITIVE_CACHE_CAPACITY=60000
 

@@ -108,16 +108,6 @@ def write_cdd_cesm(source: Path, out: Path) -> None:
     write_set(out, images, boxes, dev_patients)
 
 
-def write_background_slices(source: Path, out: Path) -> None:
-    """Blurred outer slices, so never for validation. Side and view are unknown, and training uses neither."""
-    known = {"laterality": "L", "view": "CC", "pathology": "normal"}
-    images = [
-        known | {"patient_id": path.stem.partition("_")[0], "exam_id": path.stem, "file_path": path}
-        for path in sorted(source.glob("*.jpg"))
-    ]
-    write_set(out, images, [], set())
-
-
 if __name__ == "__main__":
     data, tables = (Path(argument).resolve() for argument in sys.argv[1:])
     for name in ("cbis-ddsm-mass", "mini-mias", "bcs-dbt-slices", "dmid"):
@@ -125,4 +115,3 @@ if __name__ == "__main__":
         dev = dmid_dev(listed) if name == "dmid" else dev_fifth(listed)
         write_set(tables / name, listed, read_rows(data / name / "boxes.csv"), dev)
     write_cdd_cesm(data / "cdd-cesm", tables / "cdd-cesm")
-    write_background_slices(data / "bcs-dbt-slices" / "normal-first-slices", tables / "bcs-dbt-normal")

@@ -1,6 +1,7 @@
 import timm
 import torch
 
+from mammocast.detection.backbones import new_backbone, set_stochastic_depth
 from mammocast.detection.efficientnet import efficientnet_v2
 
 
@@ -16,3 +17,13 @@ def test_the_rewritten_layers_give_timms_values_and_gradients():
     assert (outputs[0] - outputs[1]).norm() < 1e-3 * outputs[1].norm()
     gradients = [network.conv_stem.weight.grad for network in (ours, timms)]
     assert (gradients[0] - gradients[1]).norm() < 1e-3 * gradients[1].norm()
+
+
+def test_stochastic_depth_varies_training_passes_but_changes_no_score_or_weight():
+    torch.manual_seed(0)
+    backbone, pictures = new_backbone("efficientnetv2_b0"), torch.randn(4, 1, 64, 64)
+    before, names = backbone.eval()(pictures)[-1], list(backbone.state_dict())
+    set_stochastic_depth(backbone, 0.5)
+    assert torch.equal(backbone.eval()(pictures)[-1], before)
+    assert list(backbone.state_dict()) == names
+    assert not torch.equal(backbone.train()(pictures)[-1], backbone(pictures)[-1])

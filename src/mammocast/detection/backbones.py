@@ -45,3 +45,12 @@ def freeze_first_layers(backbone: Backbone) -> None:
     for name, parameter in backbone.named_parameters():
         if name.startswith(first):
             parameter.requires_grad_(False)
+
+
+def set_stochastic_depth(backbone: Backbone, last_odds: float) -> None:
+    """Let training skip a timm network's blocks at random, the later ones more often. A ResNet skips none."""
+    from timm.layers.drop import DropPath
+
+    blocks = [block for block in backbone.modules() if hasattr(block, "drop_path")]
+    for depth, block in enumerate(blocks):
+        block.drop_path = DropPath(last_odds * depth / len(blocks)) if last_odds else nn.Identity()

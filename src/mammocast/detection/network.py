@@ -14,7 +14,8 @@ from mammocast.detection.settings import Architecture
 BENIGN, MALIGNANT = 0, 1
 # In a factorised network, the first output is for a lesion of either kind.
 LESION = 0
-BOX_CODER = BoxCoder(weights=(5.0, 5.0, 5.0, 5.0))
+OFFSET_SCALE = 5.0
+BOX_CODER = BoxCoder(weights=(OFFSET_SCALE,) * 4)
 
 _STRIDES = (8, 16, 32, 64, 128)
 _ANCHOR_SHAPES = [
@@ -90,11 +91,11 @@ class RetinaNet(nn.Module):
 
         torchvision derives the stride from the picture's size, which would differ between crops and images.
         """
-        anchors = []
+        anchors, shapes = [], torch.tensor(_ANCHOR_SHAPES).to(device, non_blocking=True)
         for size, stride in zip(level_sizes, _STRIDES, strict=True):
             ys, xs = ((torch.arange(length, device=device) + 0.5) * stride for length in size)
             centres = torch.stack(torch.meshgrid(xs, ys, indexing="xy"), dim=-1).reshape(-1, 1, 2)
-            half = torch.tensor(_ANCHOR_SHAPES, device=device) * self.smallest_anchor_pixels * stride / 16
+            half = shapes * self.smallest_anchor_pixels * stride / 16
             anchors.append(torch.cat([centres - half, centres + half], dim=-1).reshape(-1, 4))
         return torch.cat(anchors)
 
@@ -117,4 +118,4 @@ def finest_anchor_count(rows: int, columns: int) -> int:
 
 
 def box_centres(boxes: Tensor) -> Tensor:
-    return (boxes[:, :2] + boxes[:, 2:]) / 2
+    return (boxes[..., :2] + boxes[..., 2:]) / 2

@@ -10,13 +10,20 @@ from mammocast import MammocastError
 from mammocast.cohort.pathology import Pathology
 from mammocast.datasets.boxes import LesionType
 from mammocast.datasets.labelled import read_labelled_images
-from mammocast.detection.network import BENIGN, MALIGNANT, AnchorOutputs, RetinaNet, score_logits
+from mammocast.detection.network import BENIGN, BOX_CODER, MALIGNANT, AnchorOutputs, RetinaNet, score_logits
 from mammocast.detection.preprocessing import as_batch, reduced
 from mammocast.detection.search import find_boxes
 from mammocast.detection.settings import Architecture, Preprocessing
 from mammocast.detection.training.augmentation import Warp, point_in_lesion
 from mammocast.detection.training.blending import blend
-from mammocast.detection.training.box_losses import IGNORED, BoxLoss, best_box_loss, box_losses, match_anchors
+from mammocast.detection.training.box_losses import (
+    IGNORED,
+    BoxLoss,
+    Targets,
+    best_box_loss,
+    box_losses,
+    match_anchors,
+)
 from mammocast.detection.training.examples import Example, cached_examples, outline
 from mammocast.detection.training.presets import PRESETS, Sampling
 from mammocast.detection.training.sampling import BalancedSampler
@@ -24,7 +31,6 @@ from mammocast.detection.training.scenes import Scenes
 from mammocast.detection.training.stage_boxes import BoxedPictures
 from mammocast.detection.training.stage_patches import Patches, fills_a_patch
 from mammocast.detection.training.stage_weak import (
-    WeakExample,
     WeakLoss,
     WeakPictures,
     location_loss,
@@ -54,6 +60,10 @@ def examples(images, tmp_path_factory):
     return [cached_examples(image, Preprocessing(height_pixels=256), cache)[0] for image in images]
 
 
+def targets(boxes, *labels):
+    return Targets.of([boxes], [torch.tensor(labels)])
+
+
 def relabelled(example, **changes):
     return replace(example, source=replace(example.source, **changes))
 
@@ -67,12 +77,15 @@ def test_the_box_stage_learns_to_put_its_best_box_on_a_lesion(examples, tmp_path
     stage = Stage("boxes", BoxLoss(network, 0.5), lambda *_: batch, schedule)
     run_stage(stage, tmp_path, Workers(torch.device("cpu")), 0)
     found = find_boxes([network.eval()], batch[0][0, 0].numpy() / 4 + 0.5, PLAIN, both_flips=False)
-    assert Box(*batch[1][0][0].tolist()).contains(*Box(*found.corners[0].tolist()).centre)
+    assert Box(*batch[1].boxes[0, 0].tolist()).contains(*Box(*found.corners[0].tolist()).centre)
 
 
-def test_the_weak_loss_is_the_cross_entropy_of_the_best_box_and_spares_the_regression_head():
-    network, picture = RetinaNet(PAPER.architecture), torch.randn(1, 1, 96, 64)
-    losses = WeakLoss(network, PAPER.weak_2d).train()([WeakExample(picture, True, None, None)])
+def test_the_weak_loss_is_the_cross_entropy_of_the_best_box_and_spares_the_regression_head(examples):
+    network, picture = RetinaNet(SMALL), torch.randn(1, 1, 96, 64)
+    (drawn,) = WeakPictures(examples, PAPER.weak_2d, Sampling()).draw_batch(np.random.default_rng(0), 1)
+    losses = WeakLoss(network, PAPER.weak_2d).train()(
+        [drawn._replace(pictures=picture, labels=torch.ones(1))]
+    )
     best = network(picture).logits[0, :, MALIGNANT].sigmoid().max()
     assert sum(losses.values()).item() == pytest.approx(-best.log().item(), rel=1e-5)
     sum(losses.values()).backward()
@@ -90,11 +103,11 @@ def test_mixed_precision_gives_nearly_the_same_losses(examples):
 
 def test_the_location_loss_depends_on_the_ranking_and_not_the_level():
     anchors = torch.tensor([[0.0, 0, 8, 8], [8, 0, 16, 8], [90, 0, 98, 8]])
-    area = torch.zeros(8, 16, dtype=torch.bool)
-    area[:, 8:] = True
-    logits = torch.tensor([1.0, 3, 4]).log()
+    areas = torch.zeros(2, 8, 16, dtype=torch.bool)
+    areas[0, :, 8:] = True
+    logits = torch.tensor([[1.0, 3, 4]] * 2).log()
     for level in (0, -5):
-        assert location_loss(logits + level, anchors, area).item() == pytest.approx(-np.log(3 / 8))
+        assert location_loss(logits + level, anchors, areas).tolist() == pytest.approx([-np.log(3 / 8), 0])
 
 
 def test_a_data_set_of_cancers_alone_teaches_where_but_not_whether(examples):
@@ -103,9 +116,30 @@ def test_a_data_set_of_cancers_alone_teaches_where_but_not_whether(examples):
     assert weakly_labelled(only_cancers, STARTER.weak_2d) == []
     schedule = STARTER.weak_2d.model_copy(update={"boxes_of_cancer_sets": False})
     (drawn,) = WeakPictures(only_cancers, schedule, Sampling()).draw_batch(np.random.default_rng(0), 1)
-    assert (drawn.is_malignant, drawn.boxes) == (None, None)
-    seen = drawn.picture[0, 0, : len(drawn.cancer_area), : drawn.cancer_area.shape[1]]
-    assert seen[drawn.cancer_area].mean() > seen[seen > -2].mean() + 0.5
+    assert (drawn.labels.item(), drawn.teaches_boxes.item()) == (IGNORED, False)
+    (area,) = drawn.cancer_areas
+    seen = drawn.pictures[0, 0, : len(area), : area.shape[1]]
+    assert seen[area].mean() > seen[seen > -2].mean() + 0.5
+
+
+def test_a_canvas_never_cuts_off_the_cancer_that_gives_a_picture_its_label(examples):
+    schedule = STARTER.weak_2d.model_copy(update={"canvas_pixels": (96, 64)})
+    cancer = next(example for example in examples if example.is_malignant)
+    pictures = WeakPictures([cancer], schedule, STARTER.sampling, coarse_scale=0.5)
+    (group,) = pictures.draw_batch(np.random.default_rng(0), 40)
+    assert (group.pictures.shape, group.coarse[0].shape) == ((40, 1, 96, 64), (40, 1, 64, 32))
+    assert (group.targets.labels == MALIGNANT).any(dim=1).all()
+    assert group.cancer_areas.flatten(1).any(dim=1).all()
+
+
+def test_a_cancer_without_a_box_keeps_its_whole_picture_on_the_canvas(examples):
+    schedule = STARTER.weak_2d.model_copy(update={"canvas_pixels": (96, 64)})
+    cancer = replace(next(example for example in examples if example.is_malignant), lesions=())
+    (group,) = WeakPictures([cancer], schedule, Sampling()).draw_batch(np.random.default_rng(0), 20)
+    rows, columns = (whole := cancer.picture()).shape
+    # The breast is reduced until it fits, and so covers much less of the canvas than a cut from it would.
+    most = min(96 / rows, 64 / columns) ** 2 * np.count_nonzero(whole)
+    assert (group.pictures > -2).sum(dim=(1, 2, 3)).max().item() == pytest.approx(most, rel=0.1)
 
 
 def test_patches_are_balanced_and_mostly_breast(examples):
@@ -157,8 +191,26 @@ def test_a_warped_box_holds_the_warped_lesion(seed):
 def test_anchors_on_a_lesion_of_unknown_pathology_are_neither_lesion_nor_background():
     anchors = torch.tensor([[0.0, 0, 20, 20], [100, 100, 120, 120], [200, 200, 220, 220]])
     boxes = torch.tensor([[8.0, 8, 12, 12], [90, 90, 150, 150]])
-    _, is_lesion, is_background = match_anchors(anchors, boxes, torch.tensor([MALIGNANT, IGNORED]))
-    assert (is_lesion.tolist(), is_background.tolist()) == ([True, False, False], [False, False, True])
+    _, is_lesion, is_background = match_anchors(anchors, targets(boxes, MALIGNANT, IGNORED))
+    assert (is_lesion.tolist(), is_background.tolist()) == ([[True, False, False]], [[False, False, True]])
+
+
+def test_the_offsets_that_are_taught_decode_to_the_lesion_and_empty_boxes_cost_nothing():
+    anchors, box = torch.tensor([[0.0, 0, 20, 20], [99, 99, 120, 120]]), torch.tensor([[2.0, 1, 19, 24]])
+    offsets = torch.ones(2, 2, 4)
+    offsets[0, :1] = BOX_CODER.encode_single(box, anchors[:1])
+    both = Targets.of([box, torch.zeros(0, 4)], [torch.tensor([BENIGN]), torch.zeros(0, dtype=torch.long)])
+    losses = box_losses(AnchorOutputs(torch.zeros(2, 2, 2), offsets, anchors), both, 1)
+    assert losses["regression"].tolist() == pytest.approx([0, 0], abs=1e-6)
+    assert match_anchors(anchors, both)[2].tolist() == [[False, True], [True, True]]
+
+
+@pytest.mark.parametrize("batch_statistics", [False, True])
+def test_batch_norm_stays_fixed_unless_the_stage_asks_for_batch_statistics(batch_statistics):
+    network = RetinaNet(SMALL)
+    BoxLoss(network, 1, batch_statistics=batch_statistics).train().detector(torch.randn(2, 1, 64, 64))
+    means = [tensor for name, tensor in network.state_dict().items() if name.endswith("running_mean")]
+    assert {bool(mean.any()) for mean in means} == {batch_statistics}
 
 
 def test_classes_are_balanced_within_each_data_set(images, tmp_path):
@@ -191,7 +243,7 @@ def test_mixed_precision_leaves_the_target_boxes_exact():
 def test_the_paper_preset_halves_the_sum_of_an_anchors_offset_losses():
     anchors = torch.tensor([[0.0, 0, 20, 20]] * 32)
     outputs = AnchorOutputs(torch.zeros(1, 32, 2), torch.ones(1, 32, 4), anchors)
-    losses = box_losses(outputs, [anchors[:1]], [torch.tensor([MALIGNANT])], PAPER.boxes.regression_weight)
+    losses = box_losses(outputs, targets(anchors[:1], MALIGNANT), PAPER.boxes.regression_weight)
     assert losses["regression"].item() == pytest.approx(0.5 * 4 * (1 - 1 / 18))  # smooth L1 with sigma 3
 
 
@@ -238,8 +290,10 @@ def test_the_weak_loss_sees_the_score_that_two_scales_give(examples):
     network = RetinaNet(SMALL).eval()
     pictures = WeakPictures(examples, PAPER.weak_2d, Sampling(), coarse_scale=0.5)
     (drawn,) = pictures.draw_batch(np.random.default_rng(0), 1)
-    picture = drawn.picture[0, 0].numpy() / 4 + 0.5
-    drawn = drawn._replace(is_malignant=True, coarse=(as_batch([reduced(picture, 0.5)[0]]), drawn.coarse[1]))
+    picture = drawn.pictures[0, 0].numpy() / 4 + 0.5
+    drawn = drawn._replace(
+        labels=torch.ones(1), coarse=(as_batch([reduced(picture, 0.5)[0]]), drawn.coarse[1])
+    )
     loss = WeakLoss(network, PAPER.weak_2d).eval()([drawn])["image"]
     found = find_boxes([network], picture, PLAIN, both_flips=False, coarse_scale=0.5)
     assert (-loss).exp().item() == pytest.approx(found.scores[0].item(), rel=1e-4)
@@ -272,7 +326,5 @@ def test_a_factorised_score_is_the_product_of_its_two_probabilities():
 def test_the_best_box_loss_raises_a_box_on_the_cancer_and_lowers_the_best_other(label, best):
     anchors = torch.tensor([[0.0, 0, 20, 20], [100, 100, 120, 120]])
     outputs = AnchorOutputs(torch.tensor([[[0.5, 0.2], [0.5, 0.9]]]).logit(), torch.zeros(1, 2, 4), anchors)
-    assert best_box_loss(outputs, [anchors[:1]], [torch.tensor([label])]).item() == pytest.approx(
-        -np.log(best)
-    )
-    assert best_box_loss(outputs, [anchors], [torch.tensor([IGNORED, IGNORED])]) == 0
+    assert best_box_loss(outputs, targets(anchors[:1], label)).item() == pytest.approx(-np.log(best))
+    assert best_box_loss(outputs, targets(anchors, IGNORED, IGNORED)) == 0

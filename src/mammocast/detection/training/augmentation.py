@@ -14,6 +14,8 @@ from mammocast.detection.training.presets import Sampling
 from mammocast.exams.pixels.breast import Brightness
 from mammocast.exams.results import Box
 
+_MAX_TILT = np.radians(25)
+
 
 @dataclass(frozen=True, slots=True)
 class Warp:
@@ -28,8 +30,7 @@ class Warp:
         cls, rng: np.random.Generator, centre: tuple[float, float], side: int, zoom: float, stretch: float = 0
     ) -> "Warp":
         """A square at any angle, in either flip."""
-        angle = rng.uniform(0, 2 * np.pi)
-        rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        rotation = _rotation(rng.uniform(0, 2 * np.pi))
         return cls(rotation @ _zoom_and_flips(rng, zoom, stretch, True), np.array(centre), (side, side))
 
     @classmethod
@@ -47,6 +48,31 @@ class Warp:
         width, height = np.abs(warp.matrix @ shape[::-1]).round().astype(int).tolist()
         return replace(warp, size=(width, height))
 
+    @classmethod
+    def onto_canvas(
+        cls,
+        rng: np.random.Generator,
+        shape: tuple[int, ...],
+        canvas: tuple[int, int],
+        sampling: Sampling,
+        kept: Box | None,
+    ) -> "Warp":
+        """Place a picture on a canvas of (rows, columns), which may cut off any part but the box `kept`."""
+        size, middle = np.array(canvas[::-1]), np.array(shape[::-1]) / 2
+        matrix = _zoom_and_flips(rng, sampling.zoom, sampling.stretch, sampling.mirror)
+        if rng.random() < 0.5:
+            matrix = _rotation(rng.uniform(-_MAX_TILT, _MAX_TILT)) @ matrix
+        if kept:
+            half = np.abs(matrix) @ [kept.x1 - kept.x0, kept.y1 - kept.y0] / 2
+            shrinking = min(1, (size / 2 / np.maximum(half, 1)).min())
+            matrix, half = shrinking * matrix, shrinking * half
+        # Half the time the picture's edge lies on the canvas's, as it does when an image is scored.
+        shift = rng.uniform(-2, 2, 2).clip(-1, 1) * (np.abs(matrix) @ middle - size / 2)
+        if kept:
+            place, room = matrix @ (kept.centre - middle), size / 2 - half
+            shift = shift.clip(place - room, place + room)
+        return cls(matrix, middle + np.linalg.solve(matrix, shift), (canvas[1], canvas[0]))
+
     def picture(self, picture: Brightness) -> Brightness:
         inverse = np.linalg.inv(self.matrix)
         shift = self.centre - inverse @ (np.array(self.size) / 2)
@@ -61,6 +87,10 @@ class Warp:
         centre = self.matrix @ (np.array(box.centre) - self.centre) + np.array(self.size) / 2
         half = np.linalg.norm(self.matrix * [(box.x1 - box.x0) / 2, (box.y1 - box.y0) / 2], axis=1)
         return Box(*(centre - half).tolist(), *(centre + half).tolist())
+
+
+def _rotation(angle: float) -> NDArray[np.float64]:
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
 
 
 def _zoom_and_flips(
@@ -103,4 +133,6 @@ def vary_contrast(rng: np.random.Generator, picture: Brightness, strength: float
         picture = np.maximum((picture - black) / (1 - black), 0.2 * picture)
     gamma, gain = np.exp(strength * rng.uniform([-0.4, -0.2], [0.7, 0.2])).tolist()
     varied: Brightness = np.minimum(np.maximum(picture, 1e-4) ** gamma * gain, MAX_BRIGHTNESS) * tissue
+    if rng.random() < 0.15:  # air that is not quite black is taken for breast, and is not removed
+        varied = np.maximum(varied, strength * rng.uniform(0, 0.08))
     return varied

@@ -186,7 +186,10 @@ class Training:
     ) -> tuple[list[Example], list[Example]]:
         folder, preprocessing = self._work / cache, self._preset.preprocessing
         cached = self._workers.map(
-            lambda image: cached_examples(image, preprocessing, folder, pictures), images, label
+            lambda image: cached_examples(image, preprocessing, folder, pictures),
+            images,
+            label,
+            needs_device=pictures is not boxed_slices,
         )
         self._outcome.skipped += [skipped for skipped in cached if isinstance(skipped, Skipped)]
         examples = [example for result in cached if isinstance(result, list) for example in result]

@@ -25,6 +25,8 @@ class BoxSchedule(DetectorSchedule):
     regression_weight: PositiveFloat = 0.5
     # The weight of stage 3's loss on each picture's best box, which costs far less on a crop.
     best_box_weight: NonNegativeFloat = 0
+    # Batch norm uses and updates each batch's statistics, which takes dozens of crops. Otherwise it is fixed.
+    batch_statistics: bool = False
 
 
 class WeakSchedule(DetectorSchedule):
@@ -36,6 +38,8 @@ class WeakSchedule(DetectorSchedule):
     location_weight: NonNegativeFloat = 0
     # Whether stage 2's loss also covers a data set of cancers alone, taking its other tissue as normal.
     boxes_of_cancer_sets: bool = False
+    # Cut or pad each picture to these rows and columns, so that a GPU can take a whole batch at once.
+    canvas_pixels: tuple[PositiveInt, PositiveInt] | None = None
     # In fine-tuning, the starting weights are kept if their AUC is the best.
     start_competes: bool = True
 
@@ -71,6 +75,8 @@ class Preset(Settings):
     weak_3d: WeakSchedule
     regression: BoxSchedule
     ensemble_size: PositiveInt
+    # In training, an EfficientNet skips each block at random, with odds that rise to this at the last one.
+    stochastic_depth: float = Field(default=0, ge=0, lt=1)
     # Every learning rate is multiplied by this when training starts from another model.
     fine_tuning_rate_factor: PositiveFloat = 1
     dev_fraction: float = Field(default=0.2, gt=0, lt=1)

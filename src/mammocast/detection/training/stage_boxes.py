@@ -13,7 +13,7 @@ from mammocast.detection.network import BENIGN, MALIGNANT
 from mammocast.detection.preprocessing import as_batch
 from mammocast.detection.training.augmentation import Warp, point_in_breast, point_in_lesion, vary_contrast
 from mammocast.detection.training.blending import diameter
-from mammocast.detection.training.box_losses import IGNORED
+from mammocast.detection.training.box_losses import IGNORED, Targets
 from mammocast.detection.training.examples import Example
 from mammocast.detection.training.presets import Sampling
 from mammocast.detection.training.scenes import Scenes
@@ -48,9 +48,9 @@ class BoxedPictures:
         self._side, self._sampling, self._coarse_scale = crop_pixels, sampling, coarse_scale
         self._scenes = Scenes(examples, sampling)
 
-    def draw_batch(self, rng: np.random.Generator, size: int) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+    def draw_batch(self, rng: np.random.Generator, size: int) -> tuple[Tensor, Targets]:
         pictures, boxes, labels = zip(*(self._draw(rng) for _ in range(size)), strict=True)
-        return as_batch(list(pictures)), list(boxes), list(labels)
+        return as_batch(list(pictures)), Targets.of(boxes, labels)
 
     def _draw(self, rng: np.random.Generator) -> tuple[Brightness, Tensor, Tensor]:
         scene = self._scenes.draw(rng)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from mammocast.detection.backbones import freeze_first_layers
+from mammocast.detection.backbones import freeze_first_layers, set_stochastic_depth
 from mammocast.detection.network import RetinaNet
 from mammocast.detection.training import validation
 from mammocast.detection.training.box_losses import BoxLoss
@@ -79,6 +79,7 @@ class StageRunner:
             schedule,
             self.preset.sampling,
             self.preset.preprocessing,
+            self.preset.stochastic_depth,
             self.workers.count,
             files,
         )
@@ -89,6 +90,7 @@ class StageRunner:
         self.used.update(example.path for example in examples)
         torch.manual_seed(start.seed)
         network = deepcopy(start.network).requires_grad_(True)
+        set_stochastic_depth(network.backbone, self.preset.stochastic_depth)
         step = run_stage(
             self._stage(name, network, schedule, examples, dev), folder, self.workers, start.seed
         )
@@ -137,7 +139,9 @@ class StageRunner:
             pictures = BoxedPictures(examples, schedule.crop_pixels, sampling, coarse_scale)
             return Stage(
                 name,
-                BoxLoss(network, schedule.regression_weight, schedule.best_box_weight),
+                BoxLoss(
+                    network, schedule.regression_weight, schedule.best_box_weight, schedule.batch_statistics
+                ),
                 pictures.draw_batch,
                 schedule,
             )

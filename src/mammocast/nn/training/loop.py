@@ -1,11 +1,11 @@
 """The training loop. A run that is killed goes on from its checkpoint, to the same weights."""
 
 import math
-import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -13,11 +13,9 @@ from typing import Any
 import numpy as np
 import torch
 from lightning_fabric.loggers.tensorboard import TensorBoardLogger
-from torch import nn
-from torch.utils.data import DataLoader, Dataset
+from torch import Tensor, nn
 
 from mammocast.errors import MammocastError
-from mammocast.nn.inference.cores import in_threads
 from mammocast.nn.training.checkpoints import Checkpoint
 from mammocast.nn.training.schedule import Schedule
 from mammocast.nn.training.workers import Workers
@@ -47,16 +45,10 @@ class Stage:
     pieces: Callable[[Any], Sequence[Any]] | None = None
 
 
-class _Batches(Dataset[Any]):
+def _draw(stage: Stage, seed: int, rank: int, step: int) -> tuple[list[Any], int]:
     """A step's batches and dropout depend on the seed, the process, the stage and the step alone."""
-
-    def __init__(self, stage: Stage, seed: int, rank: int) -> None:
-        self._draw, self._size = stage.draw_batch, stage.schedule.batch_size
-        self._seed, self._turns = (seed, rank, *stage.name.encode()), stage.turns
-
-    def __getitem__(self, step: int) -> Any:
-        rng = np.random.default_rng([*self._seed, step])
-        return [self._draw(rng, self._size) for _ in self._turns], int(rng.integers(2**62))
+    rng = np.random.default_rng([seed, rank, *stage.name.encode(), step])
+    return [stage.draw_batch(rng, stage.schedule.batch_size) for _ in stage.turns], int(rng.integers(2**62))
 
 
 def run_stage(stage: Stage, folder: Path, workers: Workers, seed: int) -> int:
@@ -75,7 +67,9 @@ def run_stage(stage: Stage, folder: Path, workers: Workers, seed: int) -> int:
         return checkpoint.step
     network, optimiser = fabric.setup(stage.network, adam)
     logger = TensorBoardLogger(folder, name="", version="", default_hp_metric=False)
-    recent: dict[str, list[float]] = defaultdict(list)
+    # These stay on the device until they are logged, since reading one makes Python wait for a GPU.
+    recent: dict[str, list[Tensor]] = defaultdict(list)
+    waits: list[float] = []
 
     def validate(step: int) -> None:
         if stage.validate:
@@ -86,37 +80,34 @@ def run_stage(stage: Stage, folder: Path, workers: Workers, seed: int) -> int:
                 checkpoint.go_back_and_cut_rate()
         network.train()
 
-    def update(batch: Any, turn: Mapping[str, Any], step: int) -> None:
-        totals: dict[str, float] = defaultdict(float)
+    def update(batch: Any, turn: Mapping[str, Any]) -> None:
+        totals: dict[str, Tensor] = {}
         optimiser.zero_grad()
         for piece in stage.pieces(batch) if stage.pieces else [batch]:
             losses = network(fabric.to_device(piece), **turn)
             fabric.backward(torch.stack(list(losses.values())).sum())
-            for name, loss in losses.items():
-                totals[name] += loss.item()
-        if not math.isfinite(sum(totals.values())):
-            raise MammocastError(
-                f"Training diverged at step {step} of {stage.name}. Lower its learning_rate."
-            )
+            totals |= {name: totals.get(name, 0) + loss.detach() for name, loss in losses.items()}
         if schedule.max_gradient_norm:
-            fabric.clip_gradients(network, optimiser, max_norm=schedule.max_gradient_norm)
+            totals["gradient_norm"] = nn.utils.clip_grad_norm_(trained, schedule.max_gradient_norm)
         optimiser.step()
         for name, total in totals.items():
             recent[name].append(total)
+
+    def log(step: int) -> None:
+        means = {name: torch.stack(values).float().mean().item() for name, values in recent.items()}
+        if not math.isfinite(sum(means.values())):
+            raise MammocastError(
+                f"Training diverged by step {step} of {stage.name}. Lower its learning_rate."
+            )
+        logger.log_metrics(means | {"waiting_for_data": fmean(waits)}, step)
+        recent.clear()
+        waits.clear()
 
     network.train()
     if stage.may_keep_start and not checkpoint.step:
         validate(0)
     steps = range(checkpoint.step, schedule.steps)
-    source = _Batches(stage, seed, workers.rank)
-    batches: Iterable[Any] = (
-        # By fork, since what draws a batch cannot be pickled.
-        DataLoader(
-            source, None, sampler=steps, num_workers=4, pin_memory=True, multiprocessing_context="fork"
-        )
-        if workers.device.type == "cuda" and sys.platform == "linux"
-        else in_threads("batches", 1, source.__getitem__, steps)  # a CPU's network needs the other cores
-    )
+    batches = workers.ahead(partial(_draw, stage, seed, workers.rank), steps)
     saved_at = asked_at = time.monotonic()
     for step, (drawn, dropout_seed) in enumerate(
         workers.progress(batches, stage.name, len(steps)), steps.start + 1
@@ -125,14 +116,15 @@ def run_stage(stage: Stage, folder: Path, workers: Workers, seed: int) -> int:
         torch.manual_seed(dropout_seed)
         adam.param_groups[0]["lr"] = schedule.rate_at(step - 1) / 10**checkpoint.rate_cuts
         for batch, turn in zip(drawn, stage.turns, strict=True):
-            update(batch, turn, step)
-        recent["waiting_for_data"].append(waited / (time.monotonic() - asked_at))
-        if step == schedule.steps or step % _STEPS_BETWEEN_LOGS == 0:
-            logger.log_metrics({name: fmean(losses) for name, losses in recent.items()}, step)
-            recent.clear()
-        if step == schedule.steps or step % (schedule.validate_every or schedule.steps) == 0:
+            update(batch, turn)
+        waits.append(waited / (time.monotonic() - asked_at))
+        validates = step == schedule.steps or step % (schedule.validate_every or schedule.steps) == 0
+        saves = workers.is_first and time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS
+        if validates or saves or step % _STEPS_BETWEEN_LOGS == 0:  # so weights that diverged are never kept
+            log(step)
+        if validates:
             validate(step)
-        if workers.is_first and time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
+        if saves:
             checkpoint.save(step)
             saved_at = time.monotonic()
         asked_at = time.monotonic()

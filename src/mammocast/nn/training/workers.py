@@ -2,22 +2,28 @@
 
 import atexit
 import os
+import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from typing import Any
 
+import joblib
 import torch
 from lightning_fabric import Fabric
 from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from lightning_fabric.plugins.precision.amp import MixedPrecision
 from lightning_fabric.strategies.ddp import DDPStrategy
+from torch.utils.data import DataLoader, Dataset
 
+from mammocast.nn.inference.cores import in_threads
 from mammocast.nn.training.schedule import Precision
 from mammocast.progress import Progress, silent
 
 # A process may wait long for the others while they decode a cohort.
 _PATIENCE = timedelta(days=2)
+# Each loader holds two batches in shared memory, and a GPU has no use for more.
+_MAX_LOADERS = 16
 
 
 class _Autocast(MixedPrecision):
@@ -31,6 +37,17 @@ def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+class _Results[T, R](Dataset[R]):
+    def __init__(self, work: Callable[[T], R], items: Sequence[T]) -> None:
+        self._work, self._items = work, items
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, index: int) -> R:
+        return self._work(self._items[index])
 
 
 class Workers:
@@ -72,15 +89,34 @@ class Workers:
         )
         self.is_first = self.rank == 0
         self.progress = progress if self.is_first else silent
+        # The processes that prepare data. A network on a CPU needs the cores itself, and only Linux can fork.
+        spare_cores = min(max(joblib.cpu_count() // on_this_machine - 2, 1), _MAX_LOADERS)
+        self.loaders = spare_cores if device.type == "cuda" and sys.platform == "linux" else 0
 
-    def map[T, R](self, work: Callable[[T], R], items: Sequence[T], label: str) -> list[R]:
+    def ahead[T, R](self, work: Callable[[T], R], items: Sequence[T]) -> Iterable[R]:
+        """Like `map`, but on the spare cores and ahead of the caller. `work` must not use a GPU."""
+        if not self.loaders:
+            return in_threads("loading", 1, work, items)
+        return DataLoader(
+            _Results(work, items),
+            batch_size=None,
+            collate_fn=lambda result: result,
+            num_workers=self.loaders,
+            pin_memory=self.device.type == "cuda",
+            multiprocessing_context="fork",  # since `work` cannot be pickled
+        )
+
+    def map[T, R](
+        self, work: Callable[[T], R], items: Sequence[T], label: str, *, needs_device: bool = True
+    ) -> list[R]:
         """Share the items among the processes, and give every process all the results in order.
 
         Progress is shown under `label`, unless that is empty.
         """
         mine = items[self.rank :: self.count]
         progress = self.progress if label and mine else silent
-        shares = [[work(item) for item in progress(mine, label, len(mine))]] * self.count
+        results = map(work, mine) if needs_device else self.ahead(work, mine)
+        shares = [list(progress(results, label, len(mine)))] * self.count
         if self.count > 1:
             torch.distributed.all_gather_object(shares, shares[0])
         return [shares[at % self.count][at // self.count] for at in range(len(items))]
