@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -42,10 +44,26 @@ def test_the_weights_that_validate_best_are_kept(tmp_path, peak, may_keep_start,
         assert network.height.item() == pytest.approx(0.1 * step)
 
 
-def test_divergence_names_the_step(tmp_path):
+@pytest.mark.parametrize(("seconds", "step"), [(0, 1), (1000, 2)])
+def test_divergence_is_found_before_any_weights_are_saved_or_validated(seconds, step, tmp_path, monkeypatch):
+    monkeypatch.setattr("mammocast.nn.training.loop._SECONDS_BETWEEN_CHECKPOINTS", seconds)
     stage = Stage("climb", Climber(), lambda *_: torch.tensor(np.nan), SCHEDULE)
-    with pytest.raises(MammocastError, match="step 1 of climb"):
+    with pytest.raises(MammocastError, match=f"step {step} of climb"):
         run_stage(stage, tmp_path, Workers(torch.device("cpu")), 0)
+    assert not list(tmp_path.glob("*.safetensors"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="loader processes are forked")
+def test_loader_processes_give_the_same_results_and_weights_as_a_thread(tmp_path):
+    heights = []
+    for loaders in (0, 2):
+        workers, network = Workers(torch.device("cpu")), Climber()
+        workers.loaders = loaders
+        assert workers.map(lambda item: (item,), "abc", "", needs_device=False) == [("a",), ("b",), ("c",)]
+        stage = Stage("climb", network, lambda rng, _: torch.tensor(rng.normal()), SCHEDULE)
+        run_stage(stage, tmp_path / str(loaders), workers, 0)
+        heights.append(network.height.item())
+    assert heights[0] == heights[1]
 
 
 TWO_PROCESSES = """

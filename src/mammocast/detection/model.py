@@ -21,14 +21,14 @@ from mammocast.models.card import ModelCard
 from mammocast.models.codes import ModelCode
 from mammocast.models.detector import Candidate, Detector
 from mammocast.models.folder import parse_settings
-from mammocast.nn.inference.devices import choose_device
+from mammocast.nn.inference.devices import choose_engine
 from mammocast.nn.inference.engine import Engine
 from mammocast.notes import Note
 
 
 def load(folder: Path, card: ModelCard, device: str) -> "RetinaNetDetector":
     parse_settings(Preprocessing, card.preprocessing, folder)
-    return RetinaNetDetector(card, Ensemble.load(folder, card), Engine(choose_device(device)))
+    return RetinaNetDetector(card, Ensemble.load(folder, card), choose_engine(device))
 
 
 class RetinaNetDetector(Detector):
@@ -39,7 +39,7 @@ class RetinaNetDetector(Detector):
         self.preprocessing = Preprocessing.model_validate(card.preprocessing)
 
     def on(self, device: str) -> Self:
-        return self.with_engine(Engine(choose_device(device)))
+        return self.with_engine(choose_engine(device))
 
     def with_engine(self, engine: Engine) -> Self:
         """A copy that runs on another device, or by the plain path."""
@@ -71,6 +71,7 @@ class RetinaNetDetector(Detector):
                 f"{self.card.name} learned from no whole volume, so its threshold may not suit tomosynthesis",
             )
         yield from super().notes_for(images)
+        yield from self.engine.notes
 
     def project(self, volume: Mammogram) -> Frame:
         """The maximum suspicion projection at full size, as if it were one of the volume's frames."""
