@@ -248,6 +248,14 @@ def test_rows_without_files_are_one_exam_by_patient_day_and_accession():
     assert same_exams([Identity(*row, day) for row in rows]) == [[1, 0], [2], [3], [4]]
 
 
-def test_two_whole_exams_that_differ_only_in_their_day_of_acquisition_are_kept_apart(tmp_path):
-    files = [*exam_datasets(AcquisitionDate="20180102"), *exam_datasets(seed=4, AcquisitionDate="20200102")]
+def test_a_pseudonym_for_each_file_does_not_cost_an_exam_with_a_repeat_its_score(tmp_path):
+    files = [*exam_datasets(), *exam_datasets(FOUR_VIEWS[:1], seed=4)]
+    for number, file in enumerate(files):
+        file.PatientName = f"X{number}"
+    assert [len(exam.images) for exam in inspect(save_all(files, tmp_path)).exams] == [5]
+
+
+@pytest.mark.parametrize("tag", ["AcquisitionDate", "StudyID", "StationName"])
+def test_two_whole_exams_that_differ_in_one_lesser_tag_are_kept_apart(tmp_path, tag):
+    files = [*exam_datasets(**{tag: "20180102"}), *exam_datasets(seed=4, **{tag: "20200102"})]
     assert [len(exam.images) for exam in inspect(save_all(files, tmp_path)).exams] == [4, 4]

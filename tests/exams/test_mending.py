@@ -64,6 +64,7 @@ HIDING = {
     "fat black": {"WindowCenter": 3000, "WindowWidth": 2200},
     "all black": {"WindowCenter": 30000, "WindowWidth": 2000},
     "far too wide": {"WindowCenter": 32768, "WindowWidth": 65536},
+    "of 13 bits": {"WindowCenter": 4096, "WindowWidth": 8192},
     "sigmoid": {"WindowCenter": 100, "WindowWidth": 200, "VOILUTFunction": "SIGMOID"},
     "table": {"VOILUTSequence": WHITENING},
     "table that ends in grey": {"VOILUTSequence": table(np.arange(700))},

@@ -87,3 +87,13 @@ FILLS = {
 def test_a_breasts_outline_without_tissue_in_it_is_refused(refusal, fill):
     outline = breast(0, "MLO", 512) > 300
     assert refusal(outline * fill(*np.indices(outline.shape))) == "not_a_mammogram"
+
+
+@pytest.mark.parametrize("view", ["CC", "MLO"])
+def test_a_breast_that_lies_on_its_side_or_is_partly_lost_is_refused(refusal, view):
+    picture = breast(0, view, 512)
+    y, x = np.indices(picture.shape)
+    box = (abs(y - 280) < 25) & (abs(x - 70) < 40)
+    assert refusal(picture.T) == refusal(picture.T[::-1]) == "sideways"
+    assert refusal(picture * (y < 290)) == "covered"
+    assert refusal(np.where(box, 0, picture)) == refusal(np.where(box, 4095, picture)) == "covered"

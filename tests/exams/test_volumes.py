@@ -153,3 +153,17 @@ def test_findings_and_dicom_results_name_the_slices_own_file(tmp_path):
     for reference in (drawn_on, marked):
         assert reference.ReferencedSOPInstanceUID == slices[4].SOPInstanceUID
         assert "ReferencedFrameNumber" not in reference
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        {"SeriesDescription": "ROUTINE3D_PLANES_LMLO"},
+        {"SeriesDescription": "L MLO Tomosynthesis Reconstruction"},
+        {"ImageType": ["DERIVED", "PRIMARY", "TOMO_RECON"]},
+        {"ImagePositionPatient": [0, 0, 22], "SliceThickness": 1},
+    ],
+)
+def test_a_lone_slice_is_known_by_any_one_sign(tmp_path, tags):
+    (skipped,) = inspect(save_all([mammogram(**tags)], tmp_path)).skipped
+    assert skipped.reason.code == "incomplete_volume"

@@ -67,7 +67,7 @@ class Identity:
         birth_date: Used to tell women apart. Results never hold it, nor the fields that follow.
         sex: "F", "M" or empty.
         name_digest: A checksum of the patient's name.
-        visit_marks: The header's StudyTime, StudyID and AcquisitionDate, in which two visits may differ.
+        visit_marks: Further values in which two visits may differ, such as StudyTime and StationName.
     """
 
     patient_id: str

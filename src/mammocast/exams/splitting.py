@@ -6,7 +6,7 @@ from itertools import chain, combinations, groupby, islice
 from operator import itemgetter
 
 from mammocast.exams.evidence import differ_in, may_be_one_woman
-from mammocast.exams.exam import Identity
+from mammocast.exams.exam import STANDARD_LABELS, Identity
 from mammocast.exams.parts import MAX_EXAM_FILES, File, Part, repeat_a_whole_exam, repeated_views, too_many
 
 Evidence = tuple[str, ...]
@@ -78,4 +78,6 @@ def _are_one_exam(parts: Sequence[Part]) -> bool:
         return not repeat_a_whole_exam(parts)
     days = [who.exam_date for who in identities if who.exam_date]
     spans_one_night = all(abs((first - second).days) <= 1 for first, second in combinations(days, 2))
-    return spans_one_night and not repeated_views(parts)
+    # Values that an anonymiser drew afresh for every file say nothing against a repeated view.
+    are_arbitrary = len(parts) > len(STANDARD_LABELS) and all(len(part.files) == 1 for part in parts)
+    return spans_one_night and not (repeat_a_whole_exam(parts) if are_arbitrary else repeated_views(parts))

@@ -35,7 +35,7 @@ def encode_views(encoder: ResNet, pictures: Sequence[Tensor], engine: Engine) ->
 
     @torch.no_grad()
     def encode(batch: Tensor) -> list[EncodedView]:
-        return [EncodedView.of(maps) for maps in dense(encoder(engine.compactor(batch)(batch))[-1])]
+        return [EncodedView.of(maps) for maps in dense(engine.run(encoder, batch)[-1])]
 
     # Backwards, an MLO view comes first. They hold more tissue, so the cores then finish together.
     return [view for views in engine.each(encode, engine.batches(pictures[::-1])) for view in views][::-1]

@@ -18,7 +18,7 @@ from mammocast.models.codes import ModelCode
 from mammocast.models.folder import parse_settings, projector_in
 from mammocast.models.interface import Model, PreparedExam
 from mammocast.models.tasks import RISK_COLUMNS
-from mammocast.nn.inference.devices import choose_device
+from mammocast.nn.inference.devices import choose_engine
 from mammocast.nn.inference.engine import Engine
 from mammocast.nn.weights import load_weights
 from mammocast.notes import Note
@@ -46,7 +46,7 @@ def load(folder: Path, card: ModelCard, device: str) -> "RiskModel":
     load_weights(network, folder, card)
     projector = projector_in(folder)
     return RiskModel(
-        card, network, Engine(choose_device(device)), load_projector(projector, device) if projector else None
+        card, network, choose_engine(device), load_projector(projector, device) if projector else None
     )
 
 
@@ -70,10 +70,10 @@ class RiskModel(Model[PreparedView]):
     def from_weights(cls, card: ModelCard, weights: Mapping[str, Tensor], device: str) -> Self:
         network = empty_network(Architecture.model_validate(card.architecture))
         network.load_state_dict(weights, assign=True)
-        return cls(card, network, Engine(choose_device(device)))
+        return cls(card, network, choose_engine(device))
 
     def on(self, device: str) -> Self:
-        return self.with_engine(Engine(choose_device(device)))
+        return self.with_engine(choose_engine(device))
 
     def with_engine(self, engine: Engine) -> Self:
         """A copy that runs on another device, or by the plain path."""
@@ -101,7 +101,7 @@ class RiskModel(Model[PreparedView]):
             values=dict(zip(RISK_COLUMNS, risk.by_year, strict=True)),
             is_positive=None if threshold is None else risk.by_year[-1] >= threshold,
             images=tuple(map(ImageResult, exam.prepared)),
-            notes=tuple(risk_notes(card, self.architecture, identity, risk)),
+            notes=(*risk_notes(card, self.architecture, identity, risk), *self.engine.notes),
             risk=risk,
         )
 

@@ -7,6 +7,8 @@ from mammocast.exams.dicom.tags import Header, day_of, text, undecoded
 from mammocast.exams.evidence import real_day
 from mammocast.exams.exam import Identity, Stated
 
+_VISIT_MARKS = ("StudyTime", "StudyID", "AcquisitionDate", "StationName", "DeviceSerialNumber")
+
 
 def read_identity(header: Header, stated: Stated) -> Identity | None:
     """None if neither the header nor the table names the exam."""
@@ -27,7 +29,7 @@ def read_identity(header: Header, stated: Stated) -> Identity | None:
         birth_date=real_day(stated.birth_date or day_of(header, "PatientBirthDate")),
         sex=sex if sex in ("F", "M") else "",
         name_digest=_name_digest(header),
-        visit_marks="".join(text(header, tag) for tag in ("StudyTime", "StudyID", "AcquisitionDate")),
+        visit_marks="".join(text(header, tag) for tag in _VISIT_MARKS),
     )
 
 

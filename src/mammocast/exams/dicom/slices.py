@@ -1,16 +1,22 @@
 """Where a single-frame image lies in a volume, if it may be one of a volume's slices."""
 
 import math
+import re
 
 import numpy as np
 from pydicom import uid
 
 from mammocast.exams.dicom.kind import image_type, is_marked_synthetic, sop_class
 from mammocast.exams.dicom.tags import Header, frame_count, frame_scopes, text, texts
+from mammocast.exams.dicom.view import words
 from mammocast.exams.exam import Kind, SlicePlace
 
 _SLICE_CLASSES = {uid.BreastTomosynthesisImageStorage, uid.CTImageStorage}
-_SLICE_IMAGE_TYPES = {"TOMOSYNTHESIS", "TOMO", "DBT", "VOLUME", "AXIAL", "SLICE", "SLAB"}
+_SLICE_IMAGE_TYPE = re.compile(r"TOMO.*|DBT.*|VOLUME|AXIAL|SLICES?|SLABS?")
+# Not "TOMO" alone, which also describes the 2D exposure of a combined acquisition.
+_SLICE_DESCRIPTION = re.compile(
+    r"\b(SLICES?|SLABS?|PLANES|ROUTINE3D VOL|(TOMO\w*|DBT) RECON\w*|BREAST TOMOSYNTHESIS IMAGE)\b"
+)
 _THICKEST_SLICE_MM = 3
 
 
@@ -24,9 +30,10 @@ def read_slice_place(header: Header, stated_kind: Kind | None) -> SlicePlace | N
     is_volume = text(header, "VolumetricProperties").upper() == "VOLUME"
     is_declared = (
         sop_class(header) in _SLICE_CLASSES
-        or not _SLICE_IMAGE_TYPES.isdisjoint(image_type(header))
-        # Fujifilm marks its synthetic images as VOLUME too.
-        or (is_volume and bool(corner) and 0 < (thickness or 0) <= _THICKEST_SLICE_MM)
+        or any(map(_SLICE_IMAGE_TYPE.fullmatch, image_type(header)))
+        or bool(_SLICE_DESCRIPTION.search(words(text(header, "SeriesDescription"))))
+        # Fujifilm marks its synthetic images as VOLUME too, and converters put 2D images at the origin.
+        or (bool(corner) and (is_volume or any(corner)) and 0 < (thickness or 0) <= _THICKEST_SLICE_MM)
     )
     has_volume_tags = is_declared or is_volume or bool(thickness) or stated_kind == Kind.TOMOSYNTHESIS
     if not (has_volume_tags or corner or location is not None):

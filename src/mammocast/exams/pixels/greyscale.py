@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
 
-from mammocast.exams.dicom.tags import frame_scopes, items, number, text
+from mammocast.exams.dicom.tags import frame_scopes, items, number, text, whole_number
 
 Stored = NDArray[np.integer[Any]]
 Values = NDArray[np.float64]
@@ -71,6 +71,7 @@ class Greyscale:
     padding: tuple[float, float] | None = None
     inverted: bool = False
     polarity_tags_conflict: bool = False
+    bits_stored: int = 16
 
     def modality_values(self, stored_values: Values) -> Values:
         if self.modality_table:
@@ -145,6 +146,7 @@ def read_greyscale(header: Dataset, frame_index: int = 0) -> Greyscale:
         padding=(min(limits), max(limits)) if limits else None,
         inverted=inverted,
         polarity_tags_conflict=inverted != is_monochrome1,
+        bits_stored=whole_number(header, "BitsStored") or 16,
     )
 
 

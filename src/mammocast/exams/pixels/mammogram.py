@@ -7,7 +7,7 @@ import numpy as np
 
 from mammocast.exams.errors import DamagedImageError, UnusableImageError
 from mammocast.exams.exam import Image, Kind
-from mammocast.exams.pixels import checks
+from mammocast.exams.pixels import checks, damage
 from mammocast.exams.pixels.breast import Breast, Brightness, find_breast, looks_negative, thumbnail
 from mammocast.exams.pixels.codes import MendingCode, PictureCode
 from mammocast.exams.pixels.frame import Frame
@@ -110,6 +110,11 @@ def load_mammogram(image: Image) -> Mammogram:
         mammogram = replace(clean, text=text, field_is_known=mammogram.field_is_known)
     checks.require_plain_breast(small, mammogram.breast)
     _require_size(*mammogram.picture.shape)
+    if not mammogram.orientation.transpose:
+        damage.require_all_rows(
+            frame.stored, small, mammogram.breast, is_upside_down=mammogram.orientation.flip_vertically
+        )
+    damage.require_no_box(small, mammogram.breast)
     mends = (_WINDOW, mammogram.replaced_greyscale), (_PADDING, mammogram.orientation.crop), (_TEXT, text)
     return replace(mammogram, notes=tuple(note for note, is_made in mends if is_made))
 
@@ -126,6 +131,7 @@ def _without_padding(image: Image, frame: Frame) -> tuple[Mammogram, Brightness]
     orientation = replace(whole, crop=inside_frame(frame.stored))
     mammogram, small = _shown(image, frame, orientation)
     orientation = mammogram.orientation
+    damage.require_upright(mammogram.breast)
     field = estimated_field(
         orientation.upright(frame.stored),
         mammogram.breast,

@@ -153,10 +153,11 @@ def _standing_out(part: Brightness, text: Mask, ink: float, contrast: float) -> 
         sums, sizes = (np.bincount(words[pixels], weights, count + 1) for weights in (values[pixels], None))
         return sums / np.maximum(sizes, 1)
 
+    rise = means(part, text) - means(part, around)
     stands_out: Mask = (
         (means(is_inklike, text) >= _MIN_INKLIKE_SHARE)
-        & (means(is_inklike, around) <= _MAX_INKLIKE_SHARE_AROUND)
-        & (np.abs(means(part, text) - means(part, around)) >= _MIN_RISE_OVER_GRAIN * means(grain, around))
+        & ((rise < 0) | (means(is_inklike, around) <= _MAX_INKLIKE_SHARE_AROUND))  # Fat is nearly black.
+        & (np.abs(rise) >= _MIN_RISE_OVER_GRAIN * means(grain, around))
     )
     return text & stands_out[words]
 

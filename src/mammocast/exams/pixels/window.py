@@ -44,7 +44,9 @@ def usable_greyscale(greyscale: Greyscale, stored: Stored, *, is_reconstructed: 
     inside = ndimage.minimum_filter(plain > air + 0.02 * (bright - air), _RIM_PIXELS, mode="nearest")
 
     def hides(choice: Greyscale) -> bool:
-        return _hides(choice, sample, tissue, None if is_reconstructed else inside)
+        return _is_for_deeper_pixels(choice) or _hides(
+            choice, sample, tissue, None if is_reconstructed else inside
+        )
 
     if looks_negative(plain) or not hides(greyscale):
         return greyscale
@@ -56,6 +58,13 @@ def usable_greyscale(greyscale: Greyscale, stored: Stored, *, is_reconstructed: 
     inside &= ndimage.minimum_filter(breast, _RIM_PIXELS, mode="nearest")
     choices = [greyscale, replace(greyscale, voi_table=None)] if greyscale.window else [greyscale]
     return next(filterfalse(hides, choices), None) or _fitted(full_range, sample, plain, inside)
+
+
+def _is_for_deeper_pixels(greyscale: Greyscale) -> bool:
+    """Whether the window is about twice as wide as all that the file can store, which dims the picture."""
+    if greyscale.voi_table or greyscale.modality_table or not greyscale.window:
+        return False
+    return greyscale.window.width > 1.9 * abs(greyscale.slope) * (1 << greyscale.bits_stored)
 
 
 def _hides(greyscale: Greyscale, sample: Stored, tissue: Mask, inside: Mask | None) -> bool:
