@@ -29,6 +29,7 @@ from mammocast.errors import MammocastError, on_the_command_line
 from mammocast.version import __version__
 
 _M_ARENA_MAX = -8
+_STANDARD_ERROR = 2
 
 # Typer's own tracebacks can print local variables, and with them patients' details.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -61,10 +62,16 @@ def _options(
     """Cancer detection and five-year risk from mammograms. For research; not a medical device."""
 
 
+def _skip_last_collection() -> None:
+    gc.freeze()
+    if "triton" in sys.modules:  # it would report each of its objects that is left as a leak
+        os.dup2(os.open(os.devnull, os.O_WRONLY), _STANDARD_ERROR)
+
+
 def _tune_memory() -> None:
     # Searching torch's million objects for cycles, while it is imported and at exit, would cost a second.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     if sys.platform == "linux":  # with a heap of its own, each thread would hoard 100 MB of freed pictures
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, max((os.cpu_count() or 1) // 4, 1))
 
