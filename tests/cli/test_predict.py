@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from pydicom.uid import CTImageStorage
 
 from mammocast.files import locked
 from tests.support.dicom import FOUR_VIEWS, mammogram, save, write_exam
@@ -69,7 +70,7 @@ def test_without_mirai_risk_is_empty_unless_it_was_asked_for(tmp_path):
 
 
 def test_nothing_scored_is_status_1_with_the_reasons_saved(risk_only, tmp_path):
-    image = save(mammogram(Modality="CT"), tmp_path / "a.dcm")
+    image = save(mammogram(Modality="CT", SOPClassUID=CTImageStorage), tmp_path / "a.dcm")
     assert risk_only(image, "-o", tmp_path / "out").status == 1
     assert "modality CT" in rows(tmp_path / "out" / "skipped.csv")[0]["reason"]
 
@@ -93,7 +94,7 @@ def test_a_wrong_call_is_status_2_with_one_message(exam, tmp_path, arguments, me
 
 def test_a_rerun_may_add_exams_and_never_reads_its_own_output(risk_only, exam):
     assert risk_only(exam, "-o", exam / "out").status == 0
-    write_exam(exam / "next", StudyInstanceUID="1.2.4")
+    write_exam(exam / "next", seed=4, StudyInstanceUID="1.2.4", StudyDate="20220102")
     assert risk_only(exam, "-o", exam / "out", "--no-report").status == 0
     assert (len(rows(exam / "out" / "exam_scores.csv")), rows(exam / "out" / "skipped.csv")) == (2, [])
     assert not (exam / "out" / "report.html").exists()
