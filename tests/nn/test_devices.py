@@ -1,13 +1,19 @@
 """The choice between a GPU and the CPU, with the CPU playing GPUs that are sound or faulty."""
 
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+
 import pytest
 import torch
 
-from mammocast import MammocastError
+from mammocast import MammocastError, load_detector, load_risk_model, predict
 from mammocast.nn.inference import devices
 from mammocast.nn.inference.devices import choose_device, choose_engine
 from mammocast.nn.inference.engine import Engine
 from mammocast.nn.inference.gpu.check import gpu_fault
+from tests.support.dicom import write_exam
 
 
 def too_old(_engine, _maps):
@@ -31,7 +37,7 @@ def plug_in(monkeypatch):
                 return [spoiled(self, maps) for maps in network(batch)]
 
         def check(engine):
-            return gpu_fault(Gpu(torch.device("cpu"), plain=True, tensor_cores=engine.tensor_cores))
+            return gpu_fault(Gpu(torch.device("cpu"), engine.plain, engine.tensor_cores))
 
         monkeypatch.setattr(devices, "gpu_fault", check)
         monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
@@ -56,6 +62,11 @@ def test_cudnn_does_the_work_where_our_convolutions_fail(plug_in):
     assert choose_engine() == Engine(torch.device("cuda"))
 
 
+def test_plain_pytorch_does_the_work_where_graphs_fail(plug_in):
+    plug_in(lambda engine, maps: maps + (not engine.plain))
+    assert choose_engine() == Engine(torch.device("cuda"), plain=True)
+
+
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("name", ["auto", "cuda:0"])
 def test_a_faulty_gpu_leaves_the_scoring_to_the_cpu(plug_in, fault, name):
@@ -73,6 +84,32 @@ def test_training_falls_back_to_the_cpu_only_if_no_gpu_was_named(plug_in):
         choose_device("cuda")
 
 
+def test_each_model_notes_on_the_exam_that_the_gpu_was_not_used(plug_in, monkeypatch, risk_folder, tmp_path):
+    plug_in(too_old)
+    models = {"detector": load_detector(), "risk_model": load_risk_model(risk_folder)}
+    monkeypatch.undo()
+    write_exam(tmp_path)
+    (exam,) = predict(tmp_path, **models).exams
+    assert all("gpu_not_used" in [note.code for note in one.notes] for one in exam.assessments)
+    assert [note.code for note in exam.notes].count("gpu_not_used") == 1
+
+
 def test_an_absent_device_is_refused_with_the_choices():
     with pytest.raises(MammocastError, match="Choose auto, cpu"):
         choose_engine("cuda:99")
+
+
+@pytest.mark.skipif(not find_spec("triton"), reason="this build of PyTorch has no Triton")
+def test_the_tensor_cores_convolution_is_right_in_tritons_interpreter():
+    """It needs a process of its own, since Triton reads the setting when a kernel is defined."""
+    script = """
+import torch
+from mammocast.nn.inference.gpu.tensor_cores import convolve
+torch.manual_seed(0)
+for inputs, outputs, side, stride in [(1, 64, 7, 2), (16, 18, 3, 1), (48, 112, 1, 1), (64, 128, 3, 2)]:
+    layer = torch.nn.Conv2d(inputs, outputs, side, stride, side // 2).requires_grad_(False)
+    maps = torch.randn(2, inputs, 11, 9)
+    found = convolve(maps, layer.weight, layer.bias, stride, side // 2)
+    torch.testing.assert_close(found, layer(maps), rtol=0, atol=5e-6)
+"""
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"TRITON_INTERPRET": "1"}, check=True)

@@ -26,7 +26,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 @pytest.fixture(params=["cudnn", "tensor_cores"])
 def engine(request):
     chosen = choose_engine("cuda")
-    assert (chosen.device.type, chosen.notes) == ("cuda", ())
+    assert (chosen.device.type, chosen.plain, chosen.notes) == ("cuda", False, ())
     if request.param == "tensor_cores" and not chosen.tensor_cores:
         pytest.skip("this GPU's convolutions are cuDNN's")
     return replace(chosen, tensor_cores=request.param == "tensor_cores")

@@ -6,13 +6,16 @@ import runpy
 from statistics import fmean
 
 import numpy as np
+import pydicom
 import pytest
 
 from mammocast import inspect, load_detector, predict
 from mammocast.detection.gmic.model import GmicDetector, framed
 from mammocast.detection.gmic.window import place_window
+from mammocast.exams.pixels.breast import resized
 from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.workflows.install import import_gmic
+from tests.support.dicom import loaded, mammogram
 from tests.support.outside import shared
 
 
@@ -35,6 +38,24 @@ def test_the_windows_of_the_dicom_files_and_of_nyus_pictures_are_gmics(golden, u
         cut = picture.pixels[(image.rows - rows) // 2 :][:rows, :columns]
         window = place_window(cut, image.view, image.laterality == "R")
         assert checksum(window.pixels) == golden["sample_png"][view]["window_sha256"]
+
+
+def with_noisy_air(pixels):
+    return pixels + 100 + np.random.default_rng(0).normal(0, 3, pixels.shape) * (pixels == 0)
+
+
+@pytest.mark.parametrize(
+    ("spacing", "change", "most"), [(0.07, with_noisy_air, 0.02), (0.05, None, 0.04), (0.1, None, 0.07)]
+)
+def test_noise_and_resampling_hardly_change_the_networks_input(spacing, change, most, unpacked, tmp_path):
+    """`most` is in the input's standard deviations. Moving the window by one pixel would change it by 0.1."""
+    dataset = pydicom.dcmread(unpacked("exam0.tar.xz") / "L_CC.dcm")
+    original, pixels = framed(loaded(dataset, tmp_path / "a.dcm"))[1].standardised(), dataset.pixel_array
+    size = (round(side * 0.07 / spacing) for side in pixels.shape)
+    changed = np.rint(change(pixels) if change else resized(pixels.astype(np.float32), *size))
+    dataset = mammogram(changed.astype(np.uint16), 16, ViewPosition="CC", ImagerPixelSpacing=[spacing] * 2)
+    found = framed(loaded(dataset, tmp_path / "b.dcm"))[1].standardised()
+    assert min((np.roll(found, rows, axis=0) - original).std() for rows in (-1, 0, 1)) < most
 
 
 def test_two_networks_give_gmics_outputs_and_their_mean_is_the_score(golden, unpacked, tmp_path, monkeypatch):

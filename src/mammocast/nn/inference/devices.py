@@ -49,12 +49,15 @@ def _named(name: str) -> torch.device:
 
 @cache
 def _checked_engine(device: torch.device) -> Engine:
+    """Each way of going faster is taken only if it passes the check too."""
     # By default cuDNN rounds a convolution's inputs to ten bits, so a GPU would give other numbers.
     torch.backends.cudnn.allow_tf32 = False
-    if fault := gpu_fault(engine := Engine(device)):
+    if fault := gpu_fault(plain := Engine(device, plain=True)):
         note = Note(DeviceCode.GPU_NOT_USED, f"the GPU was not used, since {fault}")
         logging.getLogger(__name__).warning("The CPU does the work: %s.", note)
         return Engine(torch.device("cpu"), notes=(note,))
+    if gpu_fault(engine := Engine(device)):  # it cannot replay graphs
+        return plain
     # Triton needs Linux, a C compiler and a cache folder. Without them, cuDNN does all the work.
     quicker = replace(engine, tensor_cores=True)
     is_suited = torch.cuda.get_device_capability(device) in _STRONG_TENSOR_CORES
