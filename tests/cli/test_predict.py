@@ -36,12 +36,16 @@ def test_the_files_of_a_run(exam, risk_folder, tmp_path):
     assert ",".join(scores) == (
         "patient_id,exam_id,accession_number,exam_date,views_scored,detection_score,left_score,right_score,"
         "risk_1y,risk_2y,risk_3y,risk_4y,risk_5y,notes,"
-        "note_codes,flagged,high_risk,models,age_years,manufacturer,device,station,software_version,study_uids"
+        "note_codes,flagged,high_risk,models,age_years,manufacturer,device,station,software_version,study_uids,"
+        "marked_side,marked_quadrant"
     )
     assert list(scores.values())[:5] == ["007", "1.2.3", "'=1+1", "2020-01-02", "4"]
     assert len(scores["risk_5y"].lstrip("0.")) >= 6
     assert ",".join(images[0]) == "patient_id,exam_id,file_path,laterality,view,kind,score"
-    assert ",".join(findings[0]) == "patient_id,exam_id,file_path,frame,x0,y0,x1,y1,score,marked"
+    assert ",".join(findings[0]) == (
+        "patient_id,exam_id,file_path,frame,x0,y0,x1,y1,score,marked,"
+        "lesion,in_both_views,quadrant,half,size_mm,nipple_distance_mm,description"
+    )
     assert [(image["laterality"], image["view"]) for image in images] == list(FOUR_VIEWS)
     listed = [row["file_path"] for row in (*images, *rows(out / "skipped.csv"))]
     assert sorted(listed) == sorted(map(str, exam.iterdir()))

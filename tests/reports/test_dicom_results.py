@@ -114,10 +114,18 @@ def test_the_cad_report_has_every_row_of_its_template(scored):
     intent = ("HAS CONCEPT MOD", "CODE", "111056")
     impressions = [one for one in summary.ContentSequence if one.RelationshipType == "INFERRED FROM"]
     for impression, (image, finding) in zip(impressions, marks_of(exam), strict=True):
-        assert rows_of(impression) == [intent, ("CONTAINS", "CODE", "111059")]
-        single = impression.ContentSequence[1]
+        body = [("CONTAINS", "TEXT", code) for code in ("111033", "111001", "111003")]
+        assert rows_of(impression) == [intent, *body, ("CONTAINS", "CODE", "111059")]
+        single = impression.ContentSequence[-1]
+        tracking = [("HAS OBS CONTEXT", "TEXT", "112039"), ("HAS OBS CONTEXT", "UIDREF", "112040")]
         geometry = [("HAS PROPERTIES", "SCOORD", code) for code in ("111010", "111041")]
-        assert rows_of(single) == [intent, *algorithm, ("HAS PROPERTIES", "NUM", "111012"), *geometry]
+        assert rows_of(single) == [
+            intent,
+            *tracking,
+            *algorithm,
+            ("HAS PROPERTIES", "NUM", "111012"),
+            *geometry,
+        ]
         centre, outline = single.ContentSequence[-2:]
         assert centre.GraphicData == pytest.approx(finding.box.centre, abs=0.1)
         assert outline.GraphicData[:2] + outline.GraphicData[4:6] == pytest.approx(finding.box, abs=0.1)

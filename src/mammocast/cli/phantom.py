@@ -28,6 +28,10 @@ def phantom(
         ),
     ] = None,
     slices: Annotated[int, typer.Option(min=4, max=200, help="The slices in each volume, with --dbt.")] = 24,
+    in_space: Annotated[
+        bool,
+        typer.Option("--in-space", help="Put each lesion at one point in space, and give its quadrant."),
+    ] = False,
 ) -> None:
     """Write synthetic four-view DICOM exams, with images.csv and boxes.csv as their truth."""
     from mammocast.workflows.phantom import write_phantoms
@@ -41,6 +45,7 @@ def phantom(
         risk=risk,
         rows=rows,
         slices=slices,
+        in_space=in_space,
         progress=progress_bar,
     )
     made = (

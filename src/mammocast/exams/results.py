@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mammocast.exams.anatomy.places import Landmarks, Place, Quadrant
-from mammocast.exams.exam import Identity, Image, Skipped
+from mammocast.exams.anatomy.places import Landmarks, Place, Position, Quadrant
+from mammocast.exams.exam import Identity, Image, Laterality, Skipped
 from mammocast.notes import Note
 
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ class Finding:
             images. Each detector numbers its own lesions, the most suspicious first.
         in_both_views: Whether its lesion was found in both the CC and the MLO view.
         quadrant: Its lesion's quadrant, if the two views together leave no doubt of it.
+        position: The measures that it was linked by. They are for mammocast's own use.
     """
 
     box: Box
@@ -56,6 +57,7 @@ class Finding:
     lesion: int | None = None
     in_both_views: bool = False
     quadrant: Quadrant | None = None
+    position: Position | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,6 +167,23 @@ class Assessment:
     risk: Risk | None = None
     refused: tuple[Skipped, ...] = ()
 
+    @property
+    def marked_side(self) -> Laterality | None:
+        """The breast that gave the detection score, whether or not that reaches the threshold.
+
+        It is None without a score, or if both breasts have the same.
+        """
+        score = self.values.get("detection_score")
+        sides = [side for side in Laterality if self.values.get(f"{side.word}_score") == score]
+        return sides[0] if score is not None and len(sides) == 1 else None
+
+    @property
+    def marked_quadrant(self) -> Quadrant | None:
+        """The quadrant of that breast's best finding, which is the one that Lotter et al. judge."""
+        own = (result for result in self.images if result.image.laterality == self.marked_side)
+        findings = [finding for result in own for finding in result.findings]
+        return max(findings, key=lambda finding: finding.score).quadrant if findings else None
+
 
 def model_notes(assessments: Sequence[Assessment]) -> Iterator[Note]:
     """What an exam's notes say on behalf of its models.
@@ -194,7 +213,7 @@ class Equipment(NamedTuple):
     software_version: str = ""
 
     @classmethod
-    def of(cls, images: Sequence[Image]) -> "Equipment":
+    def of(cls, images: Sequence[Image | Skipped]) -> "Equipment":
         values = ({getattr(image, name) for image in images} - {""} for name in cls._fields)
         return cls(*(" | ".join(sorted(distinct)) for distinct in values))
 

@@ -1,4 +1,4 @@
-"""What all detectors share: calibration, marking, and the way from images' scores to the exam's."""
+"""What all detectors share: calibration, marking, placing, and the way from images' scores to the exam's."""
 
 import math
 from abc import abstractmethod
@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mammocast.errors import MammocastError
+from mammocast.exams.anatomy.layout import placed
+from mammocast.exams.anatomy.lesions import linked
 from mammocast.exams.errors import UnusableImageError
 from mammocast.exams.exam import Image, Kind, Laterality, Skipped
 from mammocast.exams.pixels.breast import resized
@@ -79,7 +81,7 @@ class Detector(Model[ImageResult]):
                 RefusalCode.NOT_FINITE, f"{self.card.name} gave no score between 0 and 1"
             )
         findings = marked_or_best(self._finding(mammogram, found) for found in candidates[:MAX_FINDINGS])
-        return ImageResult(
+        result = ImageResult(
             mammogram.image,
             score=findings[0].score,
             findings=findings,
@@ -87,13 +89,14 @@ class Detector(Model[ImageResult]):
             saliency=_stored_saliency(mammogram, detection),
             notes=tuple(detection.notes),
         )
+        return placed(result, mammogram)
 
     def finish(self, exam: PreparedExam[ImageResult]) -> Assessment:
         """A breast's score is the mean of its views, and the exam's is the higher breast's."""
         raw_scores = raw_breast_scores(exam.prepared.values())
         values = {f"{side.word}_score": self.calibrated(score).item() for side, score in raw_scores.items()}
         gap, threshold, is_positive = _gap(exam, raw_scores), self.card.threshold(), None
-        images = tuple(exam.prepared.values())
+        images = linked(tuple(exam.prepared.values()))
         notes = [*_image_notes(images), *self.notes_for(exam.prepared)] if images else []
         if not gap:
             values["detection_score"] = max(values.values())

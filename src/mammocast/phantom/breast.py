@@ -1,14 +1,16 @@
 """A synthetic breast, as a processed digital mammogram with the chest wall on the left."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 from scipy import ndimage
 
+from mammocast.exams.anatomy.places import Point
 from mammocast.exams.exam import View
 from mammocast.exams.results import Box
-from mammocast.phantom.lesions import PlannedLesion, draw_lesion
+from mammocast.phantom.lesions import PlannedLesion, Site, draw_lesion
 from mammocast.phantom.texture import Field, noise, ramp, strands
 
 DETECTOR_HEIGHT_MM, DETECTOR_WIDTH_MM = 240, 185
@@ -60,14 +62,33 @@ class Outline:
     def muscle(self) -> Field:
         if self._view == View.CC:
             return np.zeros_like(self._x)
-        size_mm = 0.42 * self._depth, self._nipple_y + 5
-        return _pectoral_muscle(self._rng, self._x, self._y, *size_mm, self.pixel_mm)
+        return _pectoral_muscle(self._rng, self._x, self._y, *self._muscle_mm, self.pixel_mm)
+
+    @property
+    def nipple_mm(self) -> Point:
+        return Point(self._depth, self._nipple_y)
+
+    @property
+    def _muscle_mm(self) -> tuple[float, float]:
+        """The pectoral muscle's width at the top, and its height at the chest wall."""
+        return 0.42 * self._depth, self._nipple_y + 5
 
     def add_lesion(self, density: Field, lesion: PlannedLesion | None) -> Box | None:
         if lesion is None:
             return None
+        if lesion.site:
+            return draw_lesion(
+                self._rng, density, self.pixel_mm, lesion, *self._shown(lesion.site, lesion.depth)
+            )
         y_mm = self._nipple_y + self._rng.uniform(-0.3, 0.3) * self._anatomy.half_width_mm
         return draw_lesion(self._rng, density, self.pixel_mm, lesion, lesion.depth * self._depth, y_mm)
+
+    def _shown(self, site: Site, depth: float) -> Point:
+        """Where a point in space falls. An MLO view's nipple line meets the muscle at a right angle."""
+        tilt = math.atan2(*self._muscle_mm) if self._view == View.MLO else 0
+        behind, across = (1 - depth) * self._anatomy.depth_mm, site.across_mm(self._view)
+        cos, sin = math.cos(tilt), math.sin(tilt)
+        return Point(self._depth - behind * cos + across * sin, self._nipple_y - behind * sin - across * cos)
 
     def exposed(self, density: Field) -> Field:
         """Brightness from 0 to 1, over the whole detector."""

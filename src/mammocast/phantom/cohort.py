@@ -1,6 +1,7 @@
 """A folder of phantom exams, with the truth about them as an image table and a box table."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date, timedelta
 from itertools import product
 from pathlib import Path
@@ -14,13 +15,16 @@ from mammocast.exams.results import Box
 from mammocast.files import atomic_path, require_new_folder, write_csv
 from mammocast.phantom.breast import Anatomy, render_view
 from mammocast.phantom.dicom import Study, as_mammogram, as_volume, stored_values
-from mammocast.phantom.lesions import PlannedLesion
+from mammocast.phantom.lesions import PlannedLesion, Site
 from mammocast.phantom.volume import render_volume
 from mammocast.progress import Progress, silent
 
 Row = tuple[object, ...]
+Lesions = dict[Laterality, PlannedLesion]
 
 _SHARE_OF_OTHER_BREASTS_WITH_A_BENIGN_MASS = 0.15
+# How far from the nipple line a lesion in space may lie, as a share of the breast's half width.
+_REACH_IN_SPACE = 0.5
 
 
 def write_cohort(
@@ -31,14 +35,16 @@ def write_cohort(
     cancer_fraction: float = 0.5,
     rows: int = 2048,
     slices: int | None = None,
+    in_space: bool = False,
     progress: Progress = silent,
 ) -> None:
     """The same arguments give the same files. More patients add to the cohort without changing it.
 
-    With `slices`, each view is a tomosynthesis volume and its synthetic 2D image.
+    With `slices`, each view is a tomosynthesis volume and its synthetic 2D image. With `in_space`, a lesion's
+    two views show one point in space, and `outcomes.csv` gives each cancer's side and quadrant.
     """
     require_new_folder(out)
-    images, boxes, outcomes = [], [], {}
+    images, boxes, outcomes = [], [], []
     with atomic_path(out.resolve()) as draft:
         for index in progress(range(patients), "making phantoms", patients):
             rng = np.random.default_rng([seed, index])
@@ -47,10 +53,13 @@ def write_cohort(
                 patient_id=f"PHANTOM-{seed}-{index + 1:04}",
                 day=date(2020, 1, 1) + timedelta(days=int(rng.integers(1500))),
                 age_years=int(rng.integers(40, 75)),
-                recipe=f"{rows} {slices} {has_cancer}",
+                recipe=f"{rows} {slices} {has_cancer}" + " in space" * in_space,
             )
-            outcomes[study.patient_id, study.uid_for("study")] = has_cancer
-            for image, box in _write_exam(rng, draft, study, has_cancer, rows, slices):
+            anatomy = Anatomy.random(rng)
+            lesions = _planned_lesions(rng, anatomy, has_cancer, in_space)
+            place = _cancer_place(lesions) if in_space else ()
+            outcomes.append((study.patient_id, study.uid_for("study"), has_cancer, *place))
+            for image, box in _write_exam(rng, draft, study, anatomy, lesions, rows, slices):
                 images.append(image)
                 boxes += [box] if box else []
         write_csv(
@@ -63,15 +72,12 @@ def write_cohort(
         )
         write_csv(
             draft / "outcomes.csv",
-            ("patient_id", "exam_id", "cancer"),
-            ((*ids, flag) for ids, flag in outcomes.items()),
+            ("patient_id", "exam_id", "cancer", *("laterality", "quadrant") * in_space),
+            outcomes,
         )
 
 
-def _write_exam(
-    rng: np.random.Generator, folder: Path, study: Study, has_cancer: bool, rows: int, slices: int | None
-) -> Iterator[tuple[Row, Row | None]]:
-    anatomy = Anatomy.random(rng)
+def _planned_lesions(rng: np.random.Generator, anatomy: Anatomy, has_cancer: bool, in_space: bool) -> Lesions:
     lesions = {
         side: PlannedLesion.random(rng, Pathology.BENIGN)
         for side in Laterality
@@ -79,6 +85,28 @@ def _write_exam(
     }
     if has_cancer:
         lesions[list(Laterality)[rng.integers(2)]] = PlannedLesion.random(rng, Pathology.MALIGNANT)
+    if not in_space:
+        return lesions
+    reach_mm = _REACH_IN_SPACE * anatomy.half_width_mm
+    return {side: replace(lesion, site=Site.random(rng, reach_mm)) for side, lesion in lesions.items()}
+
+
+def _cancer_place(lesions: Lesions) -> Row:
+    for side, lesion in lesions.items():
+        if lesion.pathology == Pathology.MALIGNANT and lesion.site:
+            return side, lesion.site.quadrant
+    return None, None
+
+
+def _write_exam(
+    rng: np.random.Generator,
+    folder: Path,
+    study: Study,
+    anatomy: Anatomy,
+    lesions: Lesions,
+    rows: int,
+    slices: int | None,
+) -> Iterator[tuple[Row, Row | None]]:
     (folder / study.patient_id).mkdir(parents=True)
     for number, (view, side) in enumerate(product(View, Laterality), 1):
         lesion = lesions.get(side)

@@ -1,23 +1,65 @@
 """Masses and calcifications, drawn into a view."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from mammocast.cohort.pathology import Pathology
 from mammocast.datasets.boxes import LesionType
+from mammocast.exams.anatomy.places import Quadrant
+from mammocast.exams.exam import View
 from mammocast.exams.results import Box
 from mammocast.phantom.texture import Field, ramp
+
+_CENTRAL_RADIUS_MM = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """A lesion's place in the breast, in millimetres from the line that runs straight back from the nipple.
+
+    `obliquity_degrees` is the angle between the CC and the MLO beam.
+    """
+
+    outwards_mm: float
+    upwards_mm: float
+    obliquity_degrees: float = 50
+
+    @classmethod
+    def random(cls, rng: np.random.Generator, reach_mm: float) -> "Site":
+        """Anywhere within reach of the line, seen at one of the angles that radiographers use."""
+        radius, angle = reach_mm * math.sqrt(rng.random()), rng.uniform(0, math.tau)
+        return cls(radius * math.cos(angle), radius * math.sin(angle), rng.uniform(40, 60))
+
+    @property
+    def quadrant(self) -> Quadrant:
+        if math.hypot(self.outwards_mm, self.upwards_mm) < _CENTRAL_RADIUS_MM:
+            return Quadrant.CENTRAL
+        level, side = (
+            "upper" if self.upwards_mm > 0 else "lower",
+            "outer" if self.outwards_mm > 0 else "inner",
+        )
+        return Quadrant(f"{level}_{side}")
+
+    def across_mm(self, view: View) -> float:
+        """How far from that line a view shows it, towards the top of the picture."""
+        angle = math.radians(self.obliquity_degrees if view == View.MLO else 0)
+        return self.outwards_mm * math.cos(angle) + self.upwards_mm * math.sin(angle)
 
 
 @dataclass(frozen=True, slots=True)
 class PlannedLesion:
-    """`depth` runs from the chest wall (0) to the nipple (1), and is the same in both views."""
+    """`depth` runs from the chest wall (0) to the nipple (1), and is the same in both views.
+
+    With a `site`, both views show one point in space. Without, each view draws the lesion's height anew.
+    """
 
     lesion_type: LesionType
     pathology: Pathology
     radius_mm: float
     depth: float
+    site: Site | None = None
 
     @classmethod
     def random(cls, rng: np.random.Generator, pathology: Pathology) -> "PlannedLesion":

@@ -10,7 +10,8 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.lib import format as npy
 
-from mammocast.exams.exam import STANDARD_LABELS, Skipped
+from mammocast.exams.anatomy.wording import describe
+from mammocast.exams.exam import STANDARD_LABELS, Image, Skipped
 from mammocast.exams.result_files import (
     EXAM_SCORES,
     FINDINGS,
@@ -21,7 +22,7 @@ from mammocast.exams.result_files import (
     SKIPPED,
     VECTORS,
 )
-from mammocast.exams.results import Box, Equipment, ExamResult, ImageResult, ModelId
+from mammocast.exams.results import Box, Equipment, ExamResult, Finding, ImageResult, ModelId
 from mammocast.files import atomic_path, write_csv, write_rows
 from mammocast.models.card import ModelCard
 from mammocast.models.tasks import TASKS, Task
@@ -29,6 +30,8 @@ from mammocast.spool import Spool
 
 Row = dict[str, object]
 
+# A detector's columns in `exam_scores.csv` that are no scores. They are attributes of its assessment.
+_MARK_COLUMNS = ("marked_side", "marked_quadrant")
 # Of `exam_scores.csv`. The columns of a task's further models follow them.
 EXAM_COLUMNS = (
     *("patient_id", "exam_id", "accession_number", "exam_date", "views_scored"),
@@ -36,10 +39,14 @@ EXAM_COLUMNS = (
     *("notes", "note_codes", *(task.flag_column for task in TASKS.values()), "models", "age_years"),
     *Equipment._fields,
     "study_uids",
+    *_MARK_COLUMNS,
 )
 SKIPPED_COLUMNS = ("file_path", "reason", "code")
 _FILE_COLUMNS = ("patient_id", "exam_id", "file_path")
-_FINDING_COLUMNS = (*_FILE_COLUMNS, "frame", *Box._fields, "score", "marked")
+_FINDING_COLUMNS = (
+    *(*_FILE_COLUMNS, "frame", *Box._fields, "score", "marked"),
+    *("lesion", "in_both_views", "quadrant", "half", "size_mm", "nipple_distance_mm", "description"),
+)
 
 
 def column_suffixes(models: Sequence[ModelId]) -> list[str]:
@@ -64,10 +71,14 @@ def exam_columns(cards: Sequence[ModelCard]) -> tuple[str, ...]:
     further = (
         column + suffix
         for card, suffix in zip(cards, suffixes, strict=True)
-        for column in (*TASKS[card.task].columns, TASKS[card.task].flag_column)
+        for column in (*TASKS[card.task].columns, TASKS[card.task].flag_column, *_mark_columns(card.task))
         if suffix
     )
     return *EXAM_COLUMNS, *further
+
+
+def _mark_columns(task: str) -> tuple[str, ...]:
+    return _MARK_COLUMNS if task == "detection" else ()
 
 
 def exam_row(exam: ExamResult) -> Row:
@@ -87,6 +98,7 @@ def exam_row(exam: ExamResult) -> Row:
     }
     for one, suffix in zip(exam.assessments, column_suffixes(models), strict=True):
         values = {**one.values, TASKS[cast(Task, one.model.task)].flag_column: one.is_positive}
+        values |= {column: getattr(one, column) for column in _mark_columns(one.model.task)}
         row |= {column + suffix: value for column, value in values.items()}
     return row
 
@@ -138,9 +150,23 @@ def _finding_rows(exam: ExamResult, results: Iterable[ImageResult]) -> Iterator[
     for result in results:
         for finding in result.findings:
             source, frame = result.image.locate(finding.frame)
-            place = {"file_path": source.name, "frame": frame}
+            file = {"file_path": source.name, "frame": frame}
             box = {name: round(edge, 1) for name, edge in finding.box._asdict().items()}
-            yield {**_ids(exam), **place, **box, "score": finding.score, "marked": finding.marked}
+            score = {"score": finding.score, "marked": finding.marked}
+            yield {**_ids(exam), **file, **box, **score, **_place_cells(finding, result.image)}
+
+
+def _place_cells(finding: Finding, image: Image) -> Row:
+    place = finding.place
+    return {
+        "lesion": finding.lesion,
+        "in_both_views": finding.in_both_views,
+        "quadrant": finding.quadrant,
+        "half": place.half,
+        "size_mm": place.size_mm and round(place.size_mm, 1),
+        "nipple_distance_mm": place.nipple_distance_mm and round(place.nipple_distance_mm, 1),
+        "description": describe(finding, image),
+    }
 
 
 def skipped_row(file: Skipped) -> Row:

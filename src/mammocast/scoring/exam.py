@@ -110,6 +110,11 @@ def _withdraw_doubtful_images(
     """Take back all images if they contradict their labels, and otherwise those that are copies."""
     reason, originals = contradiction(likenesses, exam), originals_of_copies(likenesses)
     for selection in selections:
+        if reason:  # No exposure is used now, so none was passed over for another.
+            refused = selection.refused
+            refused |= {
+                image: reason for image in refused if refused[image].code == RefusalCode.OTHER_EXPOSURE
+            }
         for image in list(selection.prepared):
             if reason or originals.get(image) in selection.prepared:
                 selection.refused[image] = reason or copy_of(originals[image])
@@ -153,7 +158,7 @@ def _combined(
         images=tuple(used[image] for image in exam.images if image in used),
         skipped=(*exam.skipped, *left_out),
         notes=_distinct(notes),
-        equipment=Equipment.of(exam.images),
+        equipment=Equipment.of(exam.images or exam.skipped),
     )
 
 

@@ -23,9 +23,16 @@ if TYPE_CHECKING:
 TableName = Literal["exam_scores", "image_scores", "findings", "further_findings", "skipped"]
 
 _COLUMN_TYPES: dict[type, tuple[str, ...]] = {
-    float: (*(column for task in TASKS.values() for column in task.columns), "score", *Box._fields),
-    bool: (*(task.flag_column for task in TASKS.values()), "marked"),
-    int: ("views_scored", "age_years", "frame"),
+    str: ("marked_side", "marked_quadrant"),
+    float: (
+        *(column for task in TASKS.values() for column in task.columns),
+        "score",
+        *Box._fields,
+        "size_mm",
+        "nipple_distance_mm",
+    ),
+    bool: (*(task.flag_column for task in TASKS.values()), "marked", "in_both_views"),
+    int: ("views_scored", "age_years", "frame", "lesion"),
     date: ("exam_date",),
 }
 _EXAMS_SHOWN = 10
@@ -94,5 +101,5 @@ def _as_frame(columns: Sequence[str], rows: Iterable[Row]) -> "pl.DataFrame":
 
 
 def _type_of(column: str) -> type:
-    """A further model's column has the type of the column whose name it extends."""
+    """A further model's column has the type of the column whose name it extends. The first match counts."""
     return next((kind for kind, names in _COLUMN_TYPES.items() if column.startswith(names)), str)

@@ -18,6 +18,7 @@ def write_phantoms(
     risk: bool = False,
     rows: int | None = None,
     slices: int = 24,
+    in_space: bool = False,
     progress: Progress = silent,
 ) -> Path:
     """Write synthetic four-view DICOM exams, with tables of the truth about them.
@@ -33,6 +34,8 @@ def write_phantoms(
         risk: Whether to write a cohort for risk, with prior exams, follow-up and risk factors.
         rows: The images' height, from 200 to 6000. The default is 2048, or 1024 for `dbt` and 200 for `risk`.
         slices: The slices in each volume, from 4 to 200.
+        in_space: Whether a lesion's two views show one point in space. `outcomes.csv` then gives each
+            cancer's side and quadrant.
         progress: A function that wraps each long loop, to show its progress.
 
     Returns:
@@ -46,6 +49,8 @@ def write_phantoms(
     """
     if risk and dbt:
         raise MammocastError(f"{option('risk')} makes 2D exams. Leave out {option('dbt')}.")
+    if risk and in_space:
+        raise MammocastError(f"{option('risk')} makes exams without lesions. Leave out {option('in_space')}.")
     if rows is None:
         rows = 200 if risk else 1024 if dbt else 2048
     _require_between("patients", patients, 1)
@@ -64,6 +69,7 @@ def write_phantoms(
             cancer_fraction=cancer_fraction,
             rows=rows,
             slices=slices if dbt else None,
+            in_space=in_space,
             progress=progress,
         )
     return folder

@@ -5,7 +5,7 @@ import pytest
 
 from mammocast.exams.anatomy.places import Half, Place, Quadrant
 from mammocast.exams.anatomy.wording import describe
-from mammocast.exams.exam import Laterality
+from mammocast.exams.exam import Laterality, View
 from mammocast.exams.results import Box, Finding
 
 BARE = Finding(Box(0, 0, 9, 9), 1, 0.5, True)
@@ -15,7 +15,7 @@ BARE = Finding(Box(0, 0, 9, 9), 1, 0.5, True)
     ("known", "words"),
     [
         ({}, "left"),
-        ({"place": Place(half=Half.INNER)}, "left, inner"),
+        ({"place": Place(half=Half.LOWER)}, "left, lower on MLO"),
         ({"place": Place(0.3, 0.2)}, "left, 1 mm, 0 mm from the nipple"),
         (
             {"place": Place(14.2, 51.8, Half.UPPER), "quadrant": Quadrant.UPPER_OUTER, "in_both_views": True},
@@ -24,4 +24,6 @@ BARE = Finding(Box(0, 0, 9, 9), 1, 0.5, True)
     ],
 )
 def test_a_finding_is_worded_with_only_what_is_known(known, words):
-    assert describe(replace(BARE, **known), SimpleNamespace(laterality=Laterality.LEFT)) == words
+    assert (
+        describe(replace(BARE, **known), SimpleNamespace(laterality=Laterality.LEFT, view=View.MLO)) == words
+    )

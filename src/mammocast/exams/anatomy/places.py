@@ -42,10 +42,13 @@ class Landmarks:
     Attributes:
         nipple: The nipple's base on the skin line.
         pectoral_line: The two ends of the pectoral muscle's front edge in an MLO view, the upper end first.
+        is_upside_down: Whether an MLO view's anatomy suggests that its header, or the usual hanging where
+            the header is silent, has the top and bottom the wrong way round.
     """
 
     nipple: Point | None = None
     pectoral_line: tuple[Point, Point] | None = None
+    is_upside_down: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +58,52 @@ class Place:
     Attributes:
         size_mm: The longer side of its box.
         nipple_distance_mm: From the nipple to the centre of its box.
-        half: The side of the nipple that it lies on in this view.
+        half: The side of the nipple line that it lies on. An MLO view is oblique, so once the CC view has
+            shown how far out the lesion lies, its half is corrected for that.
     """
 
     size_mm: float | None = None
     nipple_distance_mm: float | None = None
     half: Half | None = None
+
+
+class Position(NamedTuple):
+    """The measures by which findings are linked.
+
+    The nipple line runs straight back from the nipple, at right angles to the pectoral edge in an MLO view.
+    Lengths are in breast sizes, so that they need no pixel spacing: the square root of the breast's area in
+    the CC view is 1.
+
+    Attributes:
+        behind: How far behind the nipple the box's centre is, along the nipple line.
+        across: How far it is from the nipple line, towards the outer side (CC) or the head (MLO).
+        size: The square root of the box's area.
+        margin: How large `across` must be for its sign to be sure.
+        nipple_is_sure: False if `behind` and `across` rest on a guess.
+        top_is_known: False if the sign of `across` rests on the usual hanging.
+        unit_mm: The length of the unit, if the pixel spacing is known.
+        edges: The box's x0, y0, x1 and y1 in the upright picture, from the centre of the breast.
+    """
+
+    behind: float
+    across: float
+    size: float
+    margin: float
+    nipple_is_sure: bool = True
+    top_is_known: bool = True
+    unit_mm: float | None = None
+    edges: tuple[float, ...] = ()
+
+    @property
+    def is_sure(self) -> bool:
+        return self.nipple_is_sure and self.top_is_known
+
+    def in_units_of(self, other: "Position") -> "Position":
+        """The same centre and size on another image's scale. Without millimetres, the scales count as one."""
+        ratio = self.unit_mm / other.unit_mm if self.unit_mm and other.unit_mm else 1
+        return self._replace(
+            behind=self.behind * ratio,
+            across=self.across * ratio,
+            size=self.size * ratio,
+            unit_mm=other.unit_mm,
+        )

@@ -2,8 +2,8 @@
 
 from mammocast.exams.exam import Image
 
-# Detectors and films are 23 to 30 cm long. The margins allow for cropping to a small breast, and for padding.
-_FIELD_LENGTHS_MM = (100, 450)
+# Detectors and films are 23 to 30 cm long. The margins allow for some cropping, and for padding.
+_FIELD_LENGTHS_MM = (150, 450)
 
 
 def trusted_spacing_mm(image: Image) -> float | None:

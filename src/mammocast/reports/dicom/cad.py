@@ -17,7 +17,10 @@ from mammocast.reports.dicom.content import (
     BREASTS,
     CONTAINS,
     INFERRED,
+    LONG_AXIS,
+    MILLIMETRES,
     MODIFIER,
+    OBSERVATION,
     PERCENT,
     PROPERTY,
     SELECTED,
@@ -26,10 +29,11 @@ from mammocast.reports.dicom.content import (
     library_entry,
     text_item,
 )
-from mammocast.reports.dicom.document import Document, algorithm, dcm, outline
+from mammocast.reports.dicom.document import Document, algorithm, dcm, in_words, lesion_name, outline
 
 # The detector does not tell kinds of lesion apart. This is the template's word for a mass-like one.
 _DENSITY = sr.CodedConcept("129793001", "SCT", "Mammography breast density")
+_DESCRIPTION = dcm("111033", "Impression Description")
 # By whether all went well, and whether there are findings.
 _SUMMARIES = {
     (True, False): dcm("111241", "All algorithms succeeded; without findings"),
@@ -69,9 +73,12 @@ def cad_report(document: Document, card: ModelCard) -> Dataset:
             "CAD Processing and Findings Summary",
             _SUMMARIES[is_whole, bool(marks)] if scored else _NONE_SUCCEEDED,
         ),
-        text_item(dcm("111033", "Impression Description"), words, PROPERTY),
+        text_item(_DESCRIPTION, words, PROPERTY),
         *_algorithm(card),
-        *(_impression(finding, place, card) for (_, finding), place in zip(marks, places, strict=True)),
+        *(
+            _impression(document, one.image, finding, place, card)
+            for (one, finding), place in zip(marks, places, strict=True)
+        ),
     )
     outcome = (
         ("111224", "Failed")
@@ -111,7 +118,7 @@ def _entry(image: Image, header: Dataset, frame: int | None) -> Dataset:
     )
 
 
-def _impression(finding: Finding, entry: int, card: ModelCard) -> Dataset:
+def _impression(document: Document, image: Image, finding: Finding, entry: int, card: ModelCard) -> Dataset:
     """The score is the certainty of the finding. No calibration makes it that box's probability of cancer."""
 
     def shape(name: sr.CodedConcept, kind: str, points: Sequence[tuple[float, float]]) -> Dataset:
@@ -121,18 +128,33 @@ def _impression(finding: Finding, entry: int, card: ModelCard) -> Dataset:
         )
 
     shown = dcm("111150", "Presentation Required: Rendering device is expected to present")
+    lesion, size = lesion_name(finding), finding.place.size_mm
     single = holding(
         _code("111059", "Single Image Finding", _DENSITY),
         _code("111056", "Rendering Intent", shown, MODIFIER),
+        # The findings of one lesion share these two, whichever images they are in.
+        text_item(dcm("112039", "Tracking Identifier"), lesion, OBSERVATION),
+        sr.UIDRefContentItem(
+            dcm("112040", "Tracking Unique Identifier"),
+            document.edition.uid_for("tracking", lesion),
+            OBSERVATION,
+        ),
         *_algorithm(card),
         sr.NumContentItem(
             dcm("111012", "Certainty of Finding"), round(100 * finding.score, 2), PERCENT, None, PROPERTY
         ),
         shape(dcm("111010", "Center"), "POINT", [finding.box.centre]),
         shape(dcm("111041", "Outline"), "POLYLINE", outline(finding.box)),
+        *([sr.NumContentItem(LONG_AXIS, round(size, 1), MILLIMETRES, None, PROPERTY)] if size else []),
     )
-    name = dcm("111034", "Individual Impression/Recommendation")
-    return container(name, INFERRED, _code("111056", "Rendering Intent", shown, MODIFIER), single)
+    return container(
+        dcm("111034", "Individual Impression/Recommendation"),
+        INFERRED,
+        _code("111056", "Rendering Intent", shown, MODIFIER),
+        text_item(_DESCRIPTION, in_words(finding, image), CONTAINS),
+        *_algorithm(card, CONTAINS),
+        single,
+    )
 
 
 def _performed(entries: Sequence[int], card: ModelCard) -> Dataset:
@@ -140,9 +162,9 @@ def _performed(entries: Sequence[int], card: ModelCard) -> Dataset:
     return holding(_code("111022", "Detection Performed", _DENSITY), *_algorithm(card), *images)
 
 
-def _algorithm(card: ModelCard) -> list[Dataset]:
+def _algorithm(card: ModelCard, relation: str = PROPERTY) -> list[Dataset]:
     names = dcm("111001", "Algorithm Name"), dcm("111003", "Algorithm Version")
-    return [text_item(name, text, PROPERTY) for name, text in zip(names, algorithm(card), strict=True)]
+    return [text_item(name, text, relation) for name, text in zip(names, algorithm(card), strict=True)]
 
 
 def _code(value: str, meaning: str, answer: sr.CodedConcept, relation: str = CONTAINS) -> Dataset:

@@ -8,7 +8,10 @@ from mammocast.reports.dicom.document import plain
 
 CONTAINS, PROPERTY, INFERRED = "CONTAINS", "HAS PROPERTIES", "INFERRED FROM"
 MODIFIER, ACQUISITION, SELECTED = "HAS CONCEPT MOD", "HAS ACQ CONTEXT", "SELECTED FROM"
+OBSERVATION = "HAS OBS CONTEXT"
 PERCENT = sr.CodedConcept("%", "UCUM", "Percent")
+MILLIMETRES = sr.CodedConcept("mm", "UCUM", "millimeter")
+LONG_AXIS = sr.CodedConcept("103339001", "SCT", "Long axis")
 BREASTS = {
     Laterality.LEFT: sr.CodedConcept("80248007", "SCT", "Left breast"),
     Laterality.RIGHT: sr.CodedConcept("73056007", "SCT", "Right breast"),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from highdicom.sr import CodedConcept
 from pydicom import Dataset, FileMetaDataset, uid
 
+from mammocast.exams.anatomy.wording import describe
 from mammocast.exams.dicom.tags import day_of, new_item, text
 from mammocast.exams.exam import RESULTS_DEVICE, Image
 from mammocast.exams.results import Box, ExamResult, Finding, ImageResult
@@ -153,6 +154,15 @@ def _by_study(headers: Iterable[Dataset]) -> list[Dataset]:
 def copied_values(header: Dataset) -> list[str]:
     """The patient's and the study's values that the objects repeat."""
     return [text(header, keyword) for keyword in _ALWAYS_PRESENT]
+
+
+def lesion_name(finding: Finding) -> str:
+    return f"Lesion {finding.lesion}"
+
+
+def in_words(finding: Finding, image: Image) -> str:
+    """Such as "Lesion 1: left, upper outer, 14 mm, 52 mm from the nipple, in both views"."""
+    return f"{lesion_name(finding)}: {describe(finding, image)}"
 
 
 def outline(box: Box) -> list[tuple[float, float]]:

@@ -6,6 +6,7 @@ from datetime import datetime
 from pydantic import BaseModel
 from pydicom.uid import UID
 
+from mammocast.exams.anatomy.wording import describe
 from mammocast.exams.results import ExamResult
 from mammocast.files import short_hash
 from mammocast.models.card import ModelCard
@@ -44,8 +45,12 @@ def edition_of(
         return [value and round(value, 4) for value in values]
 
     images = [(one.image.instance_uid, one.image.label, rounded(one.score)) for one in result.images]
-    findings = (finding for one in result.images for finding in one.findings if finding.marked)
-    boxes = [(*map(round, one.box), one.frame, rounded(one.score)) for one in findings]
+    boxes = [
+        (*map(round, mark.box), mark.frame, rounded(mark.score), mark.lesion, describe(mark, one.image))
+        for one in result.images
+        for mark in one.findings
+        if mark.marked
+    ]
     risks = rounded(*result.risk.by_year) if result.risk else None
     models = [card.model_dump_json(exclude_defaults=True, exclude={"patients"}) for card in cards]
     scores = [rounded(*one.values.values()) for one in result.assessments]

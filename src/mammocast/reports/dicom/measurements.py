@@ -6,6 +6,7 @@ import numpy as np
 from highdicom import sr
 from pydicom import Dataset
 
+from mammocast.exams.anatomy.places import Quadrant
 from mammocast.exams.dicom.tags import new_item
 from mammocast.exams.exam import RESULTS_DEVICE, Image, Laterality
 from mammocast.exams.results import Box
@@ -13,18 +14,35 @@ from mammocast.models.card import ModelCard
 from mammocast.reports.dicom import sentences
 from mammocast.reports.dicom.content import (
     CONTAINS,
+    LONG_AXIS,
+    MILLIMETRES,
     PERCENT,
     container,
     holding,
     library_entry,
     text_item,
 )
-from mammocast.reports.dicom.document import Document, algorithm, dcm, outline
+from mammocast.reports.dicom.document import Document, algorithm, dcm, in_words, outline
 
 # The standard has no codes for these numbers.
 _OUR_SCHEME = "99MAMMOCAST"
 _SCORE = sr.CodedConcept("{score}", "UCUM", "score")
 _DEVICE_UID = "2.25.230916254718402617736583942105372918044"
+_COMMENT = dcm("121106", "Comment")
+_NIPPLE_DISTANCE = dcm("121242", "Distance from nipple")
+_BREAST = sr.CodedConcept("76752008", "SCT", "Breast")
+_SIDES = {
+    Laterality.LEFT: sr.CodedConcept("7771000", "SCT", "Left"),
+    Laterality.RIGHT: sr.CodedConcept("24028007", "SCT", "Right"),
+}
+# PS3.16 CID 6020 and 6018.
+_QUADRANTS = {
+    Quadrant.UPPER_OUTER: sr.CodedConcept("76365002", "SCT", "Upper outer quadrant of breast"),
+    Quadrant.UPPER_INNER: sr.CodedConcept("77831004", "SCT", "Upper inner quadrant of breast"),
+    Quadrant.LOWER_OUTER: sr.CodedConcept("33564002", "SCT", "Lower outer quadrant of breast"),
+    Quadrant.LOWER_INNER: sr.CodedConcept("19100000", "SCT", "Lower inner quadrant of breast"),
+    Quadrant.CENTRAL: sr.CodedConcept("129786000", "SCT", "Central region of breast"),
+}
 
 Group = sr.PlanarROIMeasurementsAndQualitativeEvaluations | sr.MeasurementsAndQualitativeEvaluations
 
@@ -51,7 +69,7 @@ def measurement_report(document: Document) -> Dataset:
         *(item for item in root.ContentSequence if item.RelationshipType != CONTAINS),
         container(dcm("111028", "Image Library"), CONTAINS, group),
         *(item for item in root.ContentSequence if item.name.value == "126010"),
-        container(evaluations, CONTAINS, text_item(dcm("121106", "Comment"), words, CONTAINS)),
+        container(evaluations, CONTAINS, text_item(_COMMENT, words, CONTAINS)),
     )
     report = document.new_report("measurements", root)
     scheme = new_item(CodingSchemeDesignator=_OUR_SCHEME, CodingSchemeName="mammocast's own measurements")
@@ -63,22 +81,26 @@ def _findings(document: Document) -> Iterator[Group]:
     for number, (one, finding) in enumerate(document.marks(), 1):
         card, image = document.card("detection"), one.image
         assert card
-        side = {Laterality.LEFT: ("7771000", "Left"), Laterality.RIGHT: ("24028007", "Right")}[
-            image.laterality
-        ]
-        yield sr.PlanarROIMeasurementsAndQualitativeEvaluations(
+        sites = [_BREAST, *([_QUADRANTS[finding.quadrant]] if finding.quadrant else [])]
+        lengths = {LONG_AXIS: finding.place.size_mm, _NIPPLE_DISTANCE: finding.place.nipple_distance_mm}
+        group = sr.PlanarROIMeasurementsAndQualitativeEvaluations(
             _tracking(document, f"Finding {number}, {image.label}"),
             sr.ImageRegion(
                 "POLYLINE", np.array(outline(finding.box)), _source(document, image, finding.frame)
             ),
             finding_type=sr.CodedConcept("52988006", "SCT", "Lesion"),
-            finding_sites=[
-                sr.FindingSite(
-                    sr.CodedConcept("76752008", "SCT", "Breast"), sr.CodedConcept(side[0], "SCT", side[1])
-                )
+            finding_sites=[sr.FindingSite(site, _SIDES[image.laterality]) for site in sites],
+            measurements=[
+                _measurement("FINDING", "Suspicion score", finding.score, _SCORE, card),
+                *(
+                    sr.Measurement(name, round(length, 1), MILLIMETRES)
+                    for name, length in lengths.items()
+                    if length is not None
+                ),
             ],
-            measurements=[_measurement("FINDING", "Suspicion score", finding.score, _SCORE, card)],
         )
+        group[0].ContentSequence.append(text_item(_COMMENT, in_words(finding, image), CONTAINS))
+        yield group
 
 
 def _detection(document: Document) -> Iterator[Group]:

@@ -11,7 +11,7 @@ from pydicom import Dataset
 from mammocast.exams.dicom.tags import new_item
 from mammocast.exams.pixels.greyscale import Greyscale, LookupTable
 from mammocast.exams.results import Finding
-from mammocast.reports.dicom.document import Document, by_series, outline, reference
+from mammocast.reports.dicom.document import Document, by_series, lesion_name, outline, reference
 from mammocast.reports.hanging import HungImage
 
 _LAYER = "FINDINGS"
@@ -24,9 +24,8 @@ def presentation_state(document: Document, hung: HungImage, number: int) -> Data
 
     def annotation(finding: Finding) -> Dataset:
         corners = outline(finding.box)
-        label = pr.TextObject(
-            f"{finding.score:.2f} RESEARCH", "PIXEL", anchor_point=corners[2], anchor_point_visible=False
-        )
+        words = f"{lesion_name(finding)}: {finding.score:.2f} RESEARCH"
+        label = pr.TextObject(words, "PIXEL", anchor_point=corners[2], anchor_point_visible=False)
         header, frame_number = document.instance(image, finding.frame)
         frame = {"ReferencedFrameNumber": frame_number} if frame_number else {}
         return new_item(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mammocast.reports.dicom.document import RESEARCH_ONLY, Document
+from mammocast.reports.dicom.document import RESEARCH_ONLY, Document, in_words
 
 
 def on_detection(document: Document) -> Iterator[str]:
@@ -20,6 +20,13 @@ def on_detection(document: Document) -> Iterator[str]:
         yield f"Detection score ({further.model.name}): {'none' if score is None else f'{score:.3f}'}."
     if not card.calibration:
         yield "Scores are suspicion, not the probability of cancer."
+
+
+def on_lesions(document: Document) -> Iterator[str]:
+    """A sentence for each lesion that is marked, from its most suspicious finding."""
+    by_score = sorted(document.marks(), key=lambda mark: mark[1].score)
+    best = {finding.lesion or 0: in_words(finding, one.image) for one, finding in by_score}
+    yield from (f"{best[lesion]}." for lesion in sorted(best))
 
 
 def on_risk(document: Document) -> Iterator[str]:

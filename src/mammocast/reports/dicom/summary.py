@@ -7,7 +7,6 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from pydicom import Dataset
 
-from mammocast.exams.exam import Laterality
 from mammocast.reports.dicom import sentences
 from mammocast.reports.dicom.document import Document, dcm, plain, reference, replaced_object
 from mammocast.reports.hanging import Hanging, HungImage
@@ -33,7 +32,11 @@ def summary_image(document: Document, hanging: Hanging) -> Dataset:
 def _picture(document: Document, hanging: Hanging) -> Image.Image:
     who, cautions = document.result.identity, list(sentences.cautions(document))
     name = " ".join(map(str, filter(None, (who.patient_id, who.exam_date, who.accession_number))))
-    numbers = [*sentences.on_detection(document), *sentences.on_risk(document)]
+    numbers = [
+        *sentences.on_detection(document),
+        *sentences.on_lesions(document),
+        *sentences.on_risk(document),
+    ]
     paragraphs = [(cautions[0], 26, _ALERT), *((one, 24, _TEXT) for one in (name, *numbers))]
     paragraphs += [(one, 18, _QUIET) for one in cautions[1:]]
     lines = [
@@ -64,7 +67,7 @@ def _picture(document: Document, hanging: Hanging) -> Image.Image:
 def _cell(hung: HungImage, hanging: Hanging) -> Image.Image:
     image, window = hung.result.image, hanging.window(hung)
     scale = min(_CELL_WIDTH / (window.x1 - window.x0), _CELL_HEIGHT / (window.y1 - window.y0))
-    is_right = image.laterality == Laterality.RIGHT
+    is_right = hung.is_right
     size = round(hung.columns * scale), round(hung.rows * scale)
     left, top = (
         _CELL_WIDTH - size[0] if is_right else 0,
@@ -80,7 +83,7 @@ def _cell(hung: HungImage, hanging: Hanging) -> Image.Image:
             pen.rectangle((x0, y0, x1, y1), outline=_ALERT, width=2)
             pen.text(
                 (x1 if is_right else x0, y0 - 4),
-                f"{finding.score:.2f}",
+                f"{finding.lesion}: {finding.score:.2f}",
                 _ALERT,
                 font,
                 "rs" if is_right else "ls",

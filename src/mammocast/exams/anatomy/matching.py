@@ -1,0 +1,75 @@
+"""Deciding from two positions whether they are one lesion's.
+
+`recipes/measure_links.py --fit` gives the constants, from the true boxes of CBIS-DDSM's training patients.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mammocast.exams.anatomy.places import Position
+from mammocast.exams.anatomy.quadrants import height
+
+# The difference between the inverse covariances of `differences` for one lesion and for two unrelated ones.
+MISMATCH = np.array(
+    [[59.9, 10.1, -1.2, -0.4], [10.1, 29.4, -4.7, -1.2], [-1.2, -4.7, 20.0, 1.4], [-0.4, -1.2, 1.4, 5.2]]
+)
+# Three quarters of true pairs have a mismatch below this.
+USUAL_MISMATCH = 3.04
+
+# A pair is linked if it is this many times as likely as all else: no partner, or any of the rivals.
+_MIN_ODDS = 3
+# A detector's best box in an image is often no lesion at all, unless it is marked.
+_ODDS_IF_MARKED = 3
+_MIN_OVERLAP = 0.25
+_USUAL_OBLIQUITY = math.radians(50)
+
+
+def differences(cc: Position, mlo: Position) -> tuple[float, float, float, float]:
+    """How the views differ in what both should keep: depth behind the nipple, distance from it, and size.
+
+    The fourth number is the height above the nipple at which the pair would lie, which is seldom great.
+    """
+    mlo = mlo.in_units_of(cc)
+    distances = math.hypot(mlo.behind, mlo.across) - math.hypot(cc.behind, cc.across)
+    return mlo.behind - cc.behind, distances, math.log(mlo.size / cc.size), height(cc, mlo, _USUAL_OBLIQUITY)
+
+
+def pairs_across_views(
+    cc: Sequence[tuple[Position, float, bool]], mlo: Sequence[tuple[Position, float, bool]]
+) -> Iterator[tuple[int, int]]:
+    """The indices of the pairs to link, given each finding's position, score and whether it is marked."""
+    if not cc or not mlo:
+        return
+    apart = np.array([[differences(one, other) for other, *_ in mlo] for one, *_ in cc])
+    mismatches = np.einsum("ijk,kl,ijl->ij", apart, MISMATCH, apart)
+    odds = _MIN_ODDS * np.exp((USUAL_MISMATCH - mismatches) / 2)
+    odds *= [[_ODDS_IF_MARKED if one or other else 1 for *_, other in mlo] for *_, one in cc]
+    # Each finding beside the best lowers a pair's odds before its position is known.
+    rows, columns = (_relative([score for _, score, _ in view]) for view in (cc, mlo))
+    odds *= np.outer(rows, columns) / max(rows.sum(), columns.sum())
+    rivals = odds.sum(axis=0) + odds.sum(axis=1, keepdims=True) - 2 * odds
+    yield from ((row, column) for row, column in np.argwhere(odds >= _MIN_ODDS * (1 + rivals)).tolist())
+
+
+def _relative(scores: Sequence[float]) -> NDArray[np.float64]:
+    """Scores as shares of the best, which puts all detectors on one scale."""
+    return (np.array(scores) + 1e-9) / (max(scores) + 1e-9)
+
+
+def pairs_within_view(first: Sequence[Position], second: Sequence[Position]) -> Iterator[tuple[int, int]]:
+    """The indices of the boxes in two images of one view that overlap each other, and no third box."""
+    if not first or not second:
+        return
+    meet = np.array([[_overlap(one, other) >= _MIN_OVERLAP for other in second] for one in first])
+    alone = (meet.sum(axis=0) == 1) & (meet.sum(axis=1, keepdims=True) == 1)
+    yield from ((row, column) for row, column in np.argwhere(meet & alone).tolist())
+
+
+def _overlap(one: Position, other: Position) -> float:
+    """The area that two boxes share, as a share of the area that they cover."""
+    corners = np.reshape([one.edges, other.edges], (2, 2, 2))
+    shared = (corners[:, 1].min(axis=0) - corners[:, 0].max(axis=0)).clip(0).prod()
+    return float(shared / max((corners[:, 1] - corners[:, 0]).prod(axis=1).sum() - shared, 1e-9))
