@@ -11,7 +11,6 @@ import PIL.Image
 
 from mammocast.exams.errors import UnusableImageError
 from mammocast.exams.exam import Image, Laterality
-from mammocast.exams.pixels.breast import resized
 from mammocast.exams.pixels.frame import Frame
 from mammocast.exams.pixels.greyscale import Greyscale
 from mammocast.exams.pixels.mammogram import Mammogram
@@ -26,6 +25,7 @@ _MAX_SLICE_SIDE_PIXELS = 1200
 _HANGING_ORDER = (("R CC", "L CC"), ("R MLO", "L MLO"))
 _MARGIN_MM = 7
 _JPEG_QUALITY = 80
+_BAND_ROWS = 64
 # The margins of the stored pixels round findings shrink until they take no more than this many JPEGs.
 _ROOM_FOR_TILES = 1.0
 # How many slices above and below a finding keep their stored pixels too.
@@ -187,12 +187,19 @@ class Hanger:
 
 
 def _small_picture(mammogram: Mammogram, frame: Frame) -> bytes:
-    picture, image = mammogram.upright(frame), mammogram.image
-    scale = min(1, (_MAX_SLICE_SIDE_PIXELS if image.frames > 1 else _MAX_SIDE_PIXELS) / max(picture.shape))
-    small = resized(picture, *(max(round(side * scale), 1) for side in picture.shape))
-    grey = np.rint(small * 255).astype(np.uint8)[:, :: -1 if image.laterality == Laterality.RIGHT else 1]
-    jpeg = io.BytesIO()
-    PIL.Image.fromarray(grey).save(jpeg, "JPEG", quality=_JPEG_QUALITY, optimize=True)
+    """The hung frame as a JPEG. It is cut to 8 bits first, which makes reducing it twice as fast."""
+    image = mammogram.image
+    picture = mammogram.upright(frame)[:, :: -1 if image.laterality == Laterality.RIGHT else 1]
+    grey = np.empty(picture.shape, np.uint8)
+    for top in range(0, len(grey), _BAND_ROWS):
+        grey[top : top + _BAND_ROWS] = picture[top : top + _BAND_ROWS] * 255 + 0.5
+    scale = min(1, (_MAX_SLICE_SIDE_PIXELS if image.frames > 1 else _MAX_SIDE_PIXELS) / max(grey.shape))
+    rows, columns = (max(round(side * scale), 1) for side in grey.shape)
+    small, jpeg = (
+        PIL.Image.fromarray(grey).resize((columns, rows), PIL.Image.Resampling.BILINEAR),
+        io.BytesIO(),
+    )
+    small.save(jpeg, "JPEG", quality=_JPEG_QUALITY)
     return jpeg.getvalue()
 
 
