@@ -130,6 +130,15 @@ def test_a_crowded_exam_prints_on_one_page(page, crowded, paper):
     assert printed_pages(page, paper) == 1
 
 
+def test_very_many_findings_run_on_to_another_page_and_cover_nothing(page, tmp_path):
+    findings = [finding(at, 100, at + 20, 120) for at in range(90)]
+    open_exam(page, tmp_path, [scored(mammogram(), tmp_path / "a.dcm", *findings)])
+    while_printing(page)
+    last = page.locator(".lesion").last.bounding_box()
+    assert page.locator("#viewer").bounding_box()["height"] > 250
+    assert last["y"] + last["height"] < page.locator("#cards").bounding_box()["y"]
+
+
 def test_on_a_tablet_the_scores_are_in_sight_and_the_page_scrolls(page, crowded):
     page.set_viewport_size(TABLET)
     page.goto(crowded[0].as_uri())

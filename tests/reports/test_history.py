@@ -1,6 +1,7 @@
 """A patient's other exams on an exam's page."""
 
 import json
+from contextlib import nullcontext
 from datetime import date
 
 import pytest
@@ -11,6 +12,7 @@ from mammocast.exams.exam import Identity
 from mammocast.exams.results import ExamResult
 from mammocast.reports.history import history_script, visit_of_row, write_histories
 from tests.support.dicom import FOUR_VIEWS, write_exam
+from tests.support.orthanc import AUTHORIZATION, Orthanc
 from tests.support.report import Boxer, follow, middle, outline_of, printed_pages
 
 
@@ -72,16 +74,24 @@ def test_exams_that_a_resumed_run_adds_appear_beside_and_over_time(page, tmp_pat
     assert page.input_value("#beside") == ""
 
 
-def test_a_history_is_withdrawn_when_another_woman_turns_up_under_the_id(tmp_path):
-    def lengths():
-        predict(tmp_path / "in", tmp_path / "out", tasks="detection", detector=Boxer())
+@pytest.mark.parametrize("is_in_pacs", [False, True], ids=["files", "PACS"])
+def test_a_history_grows_until_another_woman_turns_up_under_the_id(tmp_path, monkeypatch, is_in_pacs):
+    (studies := tmp_path / "studies.csv").write_text("study_uid\n")
+    monkeypatch.setenv("MAMMOCAST_PACS_AUTHORIZATION", AUTHORIZATION)
+
+    def lengths_after(year, birth_date):
+        add_exam(tmp_path, year, [("L", "CC")], PatientBirthDate=birth_date, SeriesInstanceUID=f"1.3.{year}")
+        if pacs:
+            pacs.store(tmp_path.glob(f"in/1.2.{year}/*.dcm"))
+            studies.write_text(f"{studies.read_text()}1.2.{year}\n")
+        inputs, url = (studies, pacs.web_url) if pacs else (tmp_path / "in", None)
+        predict(inputs, tmp_path / "out", tasks="detection", detector=Boxer(), pacs=url)
         return [len(listed(path.read_text())) for path in tmp_path.glob("out/report_pages/*/history.js")]
 
-    for year in (2018, 2020):
-        add_exam(tmp_path, year, [("L", "CC")], PatientBirthDate="19600304")
-    assert lengths() == [2, 2]
-    add_exam(tmp_path, 2019, [("L", "CC")], PatientBirthDate="19600305")
-    assert lengths() == [0, 0, 0]
+    with Orthanc(tmp_path) if is_in_pacs else nullcontext() as pacs:
+        assert lengths_after(2020, "19600304") == [0]
+        assert lengths_after(2018, "19600304") == [2, 2]
+        assert lengths_after(2019, "19600305") == [0, 0, 0]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,8 @@ from tests.support.report import Boxer, drag_across, follow, outline_of
 from tests.support.running import rows
 from tests.support.turning import EIGHT_WAYS, turned
 
+TWO_VIEWS = ("L", "CC"), ("R", "CC")
+
 
 def score(inputs, out, detector=None):
     predict(inputs, out, tasks="detection", detector=detector or Boxer())
@@ -87,11 +89,20 @@ def test_a_cohorts_marks_become_a_box_table_that_training_reads(page, tmp_path, 
     assert flat in {one.image.source.path for one in labelled}
 
 
+@pytest.fixture(scope="module")
+def two_views(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("two views")
+    score(write_exam(folder / "in", views=TWO_VIEWS), folder / "out")
+    return folder / "out"
+
+
 @pytest.fixture
-def marked(page, tmp_path):
-    """An exam's page with one finding marked correct and a missed one drawn."""
-    page.goto(score(write_exam(tmp_path / "in", views=[("L", "CC"), ("R", "CC")]), tmp_path / "out"))
-    follow(page, "007")
+def marked(page, two_views):
+    return mark_one_and_draw_one(page, two_views)
+
+
+def mark_one_and_draw_one(page, out):
+    page.goto(next(out.glob("report_pages/*/index.html")).as_uri())
     verdict(page, "R CC", "correct").click()
     page.keyboard.press("n")
     box = outline_of(page.locator('[data-view="L CC"] .finding rect'))
@@ -110,8 +121,9 @@ def test_marks_survive_a_reload_and_can_be_taken_back(page, tmp_path, marked):
     assert page.inner_text("#mark-count") == "Nothing is marked yet."
 
 
-@pytest.mark.usefixtures("marked")
 def test_marks_outlast_another_detector_but_never_reach_other_images(page, tmp_path):
+    score(write_exam(tmp_path / "in", views=TWO_VIEWS), tmp_path / "out")
+    mark_one_and_draw_one(page, tmp_path / "out")
     other = Boxer()
     other.card = other.card.model_copy(update={"name": "other"})
     page.goto(score(tmp_path / "in", tmp_path / "out", other))
@@ -120,7 +132,7 @@ def test_marks_outlast_another_detector_but_never_reach_other_images(page, tmp_p
 
     page.goto(score(tmp_path / "in", tmp_path / "second reviewer"))
     expect(page.locator("#saving")).to_be_hidden()
-    page.goto(score(write_exam(tmp_path / "in", views=[("L", "CC"), ("R", "CC")], seed=4), tmp_path / "out"))
+    page.goto(score(write_exam(tmp_path / "in", views=TWO_VIEWS, seed=4), tmp_path / "out"))
     expect(page.locator("#saving")).to_be_hidden()
 
 

@@ -49,7 +49,8 @@ def test_two_nodes_of_which_one_dies_give_the_results_of_one_machine(cluster, ri
         write_exam(
             tmp_path / "in" / str(number),
             seed=number % 5,
-            PatientID=str(number),
+            PatientID=str(number // 2),
+            StudyDate=f"202{number}0102",
             StudyInstanceUID=f"1.{number}",
         )
     command = [sys.executable, "-m", "mammocast", "predict", "in", "--risk-model", risk_folder, "-o"]
@@ -64,6 +65,8 @@ def test_two_nodes_of_which_one_dies_give_the_results_of_one_machine(cluster, ri
     assert tables_in(tmp_path / "cluster") == tables_in(tmp_path / "alone")
     assert len(rows(tmp_path / "cluster" / "exam_scores.csv")) == 8
     assert len(list((tmp_path / "cluster").glob("report_pages/*/*.jpg"))) == 4 * 8
+    histories = [path.read_text() for path in (tmp_path / "cluster").glob("report_pages/*/history.js")]
+    assert [history.count('"folder"') for history in histories] == [2] * 8
 
 
 def test_a_node_with_other_code_or_without_the_files_gives_no_numbers(tmp_path):

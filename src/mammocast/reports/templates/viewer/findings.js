@@ -4,6 +4,7 @@ const CLOSE_FIELD_MM = 45, WIDE_FIELD_MM = 80;
 
 const findings = {
   chosen: null, // its row in the list
+  get shownBox() { return lightBox.grid.querySelector(".chosen"); },
 
   // Boxes and saliency are shown for one detector at a time, so that they are never mixed up.
   showDetector(layer) {

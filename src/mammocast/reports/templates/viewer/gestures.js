@@ -13,15 +13,15 @@ function setMode(wanted) {
 // Other views zoom at the mirrored place, or stay on the finding that they show.
 function zoomAt(view, factor, { clientX, clientY }) {
   const { left, top, width, height } = view.size, x = clientX - left - width / 2, y = clientY - top - height / 2;
-  lightBox.zoomBy(factor, (other) => (other !== view && findings.chosen ? { x: 0, y: 0 } : { x: other.side === view.side ? x : -x, y }));
+  lightBox.zoomBy(factor, (other) => (other !== view && findings.shownBox ? { x: 0, y: 0 } : { x: other.side === view.side ? x : -x, y }));
 }
 
 // Without a pointer, the zoom goes to the chosen finding, or else to the middle of each breast.
 function zoomAtMiddle(factor) {
-  const fit = lightBox.fit, isOnFinding = !!lightBox.grid.querySelector(".chosen");
+  const fit = lightBox.fit;
   lightBox.zoomBy(factor, (view) => {
     const offset = (view.size.width - view.home.width * view.pixelMm * fit) / 2;
-    return { x: isOnFinding ? 0 : view.isRight ? offset : -offset, y: 0 };
+    return { x: findings.shownBox ? 0 : view.isRight ? offset : -offset, y: 0 };
   });
 }
 

@@ -7,7 +7,7 @@ function resetAll() {
 }
 
 function zoomToStoredPixels() {
-  const view = lightBox.viewOf(document.activeElement) ?? lightBox.viewOf(lightBox.grid.querySelector(".chosen")) ?? lightBox.shown[0];
+  const view = lightBox.viewOf(document.activeElement) ?? lightBox.viewOf(findings.shownBox) ?? lightBox.shown[0];
   zoomAtMiddle(1 / (lightBox.scale * view.pixelMm));
 }
 

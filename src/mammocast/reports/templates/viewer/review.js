@@ -16,7 +16,7 @@ function changeMark(view, mark) {
 }
 
 function typeChooser(onChange) {
-  const options = ["", ...LESION_TYPES].map((type) => new Option(type || "type?", type));
+  const options = ["", ...LESION_TYPES].map((type) => new Option(type || "Type…", type));
   return element("select", { ariaLabel: "Type of lesion", className: "unprinted", onchange: (event) => onChange(event.target.value) }, ...options);
 }
 

@@ -1,4 +1,4 @@
-// One image in the light box: its slice, the part of it that is shown, and its scale bar.
+// One image in the light box: its slice, and the part of it that is shown.
 // Points are in the hung image's pixels. A `scale` is in screen pixels a millimetre, and alike for all views.
 class View {
   // `folder` leads to the files of another exam's view.
@@ -12,7 +12,7 @@ class View {
     this.pixels = new StoredPixels(this.tiles, folder, () => lightBox.drawSoon());
     this.stage.prepend(element("div", { className: "overview" }, this.picture), this.pixels.canvas);
     this.stage.classList.add("live");
-    this.scaleBar = this.svg.appendChild(shape("g", { class: "scale-bar" }));
+    this.scaleBar = new ScaleBar(this);
     this.slider?.addEventListener("input", () => this.showSlice(+this.slider.value));
     this.showFrame(+this.paper.dataset.frame);
     this.printFrame(this.frame.number);
@@ -118,11 +118,6 @@ class View {
   showField({ x, y, width, height }, pixel) {
     this.svg.setAttribute("viewBox", `${x} ${y} ${width} ${height}`);
     this.svg.style.setProperty("--pixel", `${pixel}px`);
-    const most = Math.min(width / 2, 110 * pixel) * this.unit.perPixel, power = 10 ** Math.floor(Math.log10(most));
-    const length = [5, 2, 1].map((digit) => digit * power).find((round) => round <= most);
-    const sign = this.isRight ? -1 : 1, start = (this.isRight ? x + width : x) + sign * 10 * pixel, base = y + height - 8 * pixel;
-    const d = `M${start} ${base - 4 * pixel}V${base}h${(sign * length) / this.unit.perPixel}v${-4 * pixel}`;
-    const label = shape("text", { x: start, y: base - 8 * pixel }, `${+length.toPrecision(1)} ${this.unit.name}`);
-    this.scaleBar.replaceChildren(shape("path", { d, class: "halo" }), shape("path", { d }), label);
+    this.scaleBar.show({ x, y, width, height }, pixel);
   }
 }

@@ -11,9 +11,7 @@ const windowing = {
   },
 
   apply() {
-    for (const channel of byId("window").firstElementChild.children) {
-      for (const [name, value] of Object.entries(this.line())) channel.setAttribute(name, value);
-    }
+    for (const channel of byId("window").firstElementChild.children) setAttributes(channel, this.line());
     byId("light-box").classList.toggle("windowed", this.isChanged());
     lightBox.draw();
   },
