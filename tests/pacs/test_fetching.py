@@ -101,6 +101,7 @@ def retrievals(monkeypatch):
             pass
 
     seen = Retrievals()
+    monkeypatch.setattr("mammocast.pacs.fetcher._FIRST_WAIT_SECONDS", 0.05)
     for connection in (dimse.DimseConnection, dicomweb.WebConnection):
 
         def retrieve(self, series, folder, plainly=connection.retrieve):

@@ -94,13 +94,13 @@ def test_a_superseded_result_is_never_sent(beside_pacs, new_study, monkeypatch):
 
 
 def test_a_late_image_makes_a_result_that_cites_the_old_and_the_same_result_is_not_made_twice(
-    service, new_study, tmp_path
+    new_study, tmp_path
 ):
     def report():
         files = service.results.files(service.results.current(study_id(uid)), "dicom_results")
         return next(path for path in files if path.stem == "measurements").read_bytes()
 
-    uid, files = new_study()
+    service, (uid, files) = Stepped(tmp_path / "data", dicom=True), new_study()
     service.score(files[:3])
     (ours := tmp_path / "ours.dcm").write_bytes(first := report())
     service.receive([*files[:3], ours])
@@ -137,7 +137,7 @@ def test_a_breast_that_comes_after_the_other_has_expired_loses_no_result(tmp_pat
 
 
 def test_part_of_an_expired_study_that_is_forwarded_again_changes_nothing(tmp_path, new_study, risk_model):
-    service, (uid, files) = Stepped(tmp_path / "data", [Brightness(), risk_model]), new_study()
+    service, (uid, files) = Stepped(tmp_path / "data", [Brightness(), risk_model], dicom=True), new_study()
     service.score(files)
     service.expire()
     before = service.rows()

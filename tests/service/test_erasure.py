@@ -42,7 +42,8 @@ def test_reports_expire_or_are_never_kept_but_only_once_they_have_been_sent(tmp_
     assert (study["has_report"], study["detection_score"]) == (False, service.rows()[0]["detection_score"])
 
 
-def test_erasing_a_patient_leaves_nothing_of_her_and_all_of_the_others(service, new_study):
+def test_erasing_a_patient_leaves_nothing_of_her_and_all_of_the_others(tmp_path, new_study):
+    service = Stepped(tmp_path / "data", dicom=True)
     hers = {"PatientID": "GONE/77", "PatientName": "Vanished^Lady", "AccessionNumber": "ACC-GONE"}
     first, files = new_study(StudyInstanceUID="1.2.999.1", **hers)
     second, later = new_study(StudyInstanceUID="1.2.999.2", StudyDate="20230102", **hers)

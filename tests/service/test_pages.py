@@ -34,6 +34,12 @@ def page(context):
 
 @pytest.fixture
 def site(tmp_path):
+    with Listening(Stepped(tmp_path / "data")) as listening:
+        yield listening
+
+
+@pytest.fixture
+def site_with_pacs(tmp_path):
     never_called = Pacs.parse(f"dicom://PACS@127.0.0.1:{free_port()}")
     with Listening(Stepped(tmp_path / "data", pacs=never_called)) as listening:
         yield listening
@@ -50,8 +56,10 @@ def row_of(page, text):
     return page.get_by_role("row").filter(has_text=text)
 
 
-def test_every_study_can_be_found_and_acted_on_and_a_refresh_disturbs_nothing(site, page, new_study):
-    patient, service = "<img src=x onerror=alert(1)>", site.service
+def test_every_study_can_be_found_and_acted_on_and_a_refresh_disturbs_nothing(
+    site_with_pacs, page, new_study
+):
+    patient, site, service = "<img src=x onerror=alert(1)>", site_with_pacs, site_with_pacs.service
     uid, files = new_study(PatientID=patient)
     service.score(files)
     add_scored_studies(service, [{}] * 316)

@@ -49,10 +49,11 @@ def test_risk_factors_sent_before_or_after_the_images_give_the_risk_of_predict(s
 
 
 def test_held_priors_are_used_and_an_outage_of_the_pacs_is_retried_and_then_noted(
-    tmp_path, new_study, risk_model, monkeypatch
+    tmp_path, new_study, monkeypatch
 ):
     monkeypatch.setattr("mammocast.service.scoring.RETRY_SECONDS", 0)
-    model, down = with_priors(risk_model), Pacs.parse(f"dicom://PACS@127.0.0.1:{free_port()}")
+    monkeypatch.setattr("mammocast.pacs.fetcher._FIRST_WAIT_SECONDS", 0)
+    model, down = with_priors(Brightness()), Pacs.parse(f"dicom://PACS@127.0.0.1:{free_port()}")
     service = Stepped(tmp_path / "data", [model], priors_from=down)
     (_, earlier), (uid, files) = new_study(PatientID="H", StudyDate="20180102"), new_study(PatientID="H")
     service.receive([*files, *earlier])

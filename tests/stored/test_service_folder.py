@@ -41,7 +41,7 @@ def test_the_stored_data_folder_keeps_every_file_and_serves_its_tables_reports_a
 
 
 def test_an_old_study_can_be_corrected_and_its_patient_erased(stored):
-    service = Stepped(stored / "service")
+    service = Stepped(stored / "service", dicom=True)
     image = next((stored / "service/images" / FIRST).iterdir())
     (copy := stored / "image.dcm").write_bytes(image.read_bytes())
     service.score([changed(copy, BreastImplantPresent="YES")])

@@ -109,8 +109,8 @@ class LocalWorker:
 
     capacity, meanwhile = 2, None
 
-    def __init__(self, models):
-        self.scorer = Scorer(tuple(models), report=True, dicom=True)
+    def __init__(self, models, dicom):
+        self.scorer = Scorer(tuple(models), report=True, dicom=dicom)
         self.cards, self.uses_priors = self.scorer.cards, self.scorer.uses_priors
 
     def run(self, function, *arguments, alone=False):
@@ -125,12 +125,15 @@ class LocalWorker:
 
 
 class Stepped(Service):
-    """A service in this process. Unless it is started, the test takes each step."""
+    """A service in this process. Unless it is started, the test takes each step.
 
-    def __init__(self, data, models=None, worker=None, **settings):
+    DICOM objects take half of a study's time, so they are made only with `dicom` or a PACS.
+    """
+
+    def __init__(self, data, models=None, dicom=False, **settings):
         data.mkdir(exist_ok=True)
         settings = Settings(data, senders=(Sender.parse("127.0.0.1"),), **{"token": TOKEN} | settings)
-        super().__init__(settings, worker or LocalWorker(models or [Brightness()]))
+        super().__init__(settings, LocalWorker(models or [Brightness()], dicom or bool(settings.pacs)))
 
     def receive(self, files):
         statuses = set()
@@ -196,7 +199,7 @@ class Listening(Client):
     def __exit__(self, *_):
         self.service.stop()
         self._server.should_exit = True
-        self._dicom.ae.shutdown()
+        threading.Thread(target=self._dicom.ae.shutdown).start()  # it takes half a second
         self._thread.join()
 
 

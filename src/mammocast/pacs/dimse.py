@@ -10,6 +10,7 @@ from pynetdicom import AE, build_context, build_role, evt
 from pynetdicom.association import Association
 from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.presentation import PresentationContext
+from pynetdicom.transport import AssociationServer
 
 from mammocast.errors import option
 from mammocast.exams.dicom.tags import new_item
@@ -51,6 +52,8 @@ class DimseConnection:
     def __init__(self, pacs: Pacs, move_port: int | None) -> None:
         self._pacs, self._move_port, self.line = pacs, move_port, Line()
         self._querying: Association | None = None
+        self._listener: AssociationServer | None = None
+        self._receiver: _Receiver
 
     def find(self, level: Level, **keys: str) -> list[Dataset]:
         if not (self._querying and self._querying.is_established):
@@ -72,7 +75,7 @@ class DimseConnection:
         return answers
 
     def retrieve(self, series: Series, folder: Path) -> None:
-        self.close()
+        self._end_querying()
         keys = {"StudyInstanceUID": series.study_uid, "SeriesInstanceUID": series.uid}
         request = new_item(QueryRetrieveLevel="SERIES", **keys)
         if not series.is_whole:
@@ -84,6 +87,12 @@ class DimseConnection:
             raise receiver.fault
 
     def close(self) -> None:
+        self._end_querying()
+        if self._listener:
+            self._listener.ae.shutdown()
+        self._listener = None
+
+    def _end_querying(self) -> None:
         if self._querying and self._querying.is_established:
             self._querying.release()
         self._querying = None
@@ -101,23 +110,26 @@ class DimseConnection:
 
     def _move(self, request: Dataset, classes: Sequence[str], receiver: "_Receiver") -> None:
         association = self._associate([build_context(MOVE)], f"C-MOVE. Leave out {option('move_port')}.")
-        listener, title = AE(self._pacs.our_ae_title), self._pacs.our_ae_title
-        listener.maximum_pdu_size = 0
-        for sop_class in classes:
-            listener.add_supported_context(sop_class, SYNTAXES)
-        # Listen only at the address from which the PACS was reached.
-        address = association.requestor.address, self._move_port or 0
-        handlers = [*stall_handlers(TIMEOUT_SECONDS), (evt.EVT_C_STORE, receiver.store)]
-        tls = self._pacs.tls.for_listening() if self._pacs.scheme == "dicoms" else None
+        self._receiver, title = receiver, self._pacs.our_ae_title
         try:
-            listener.start_server(address, False, tls, handlers)
+            self._listener = self._listener or self._listen(association.requestor.address)
         except OSError as error:
             association.release()
             raise PacsError(f"{option('move_port')} {self._move_port} cannot be opened ({error}).") from None
-        try:
-            _await_retrieval(association, lambda: association.send_c_move(request, title, MOVE), receiver)
-        finally:
-            listener.shutdown()
+        self._listener.contexts = [build_context(sop_class, [*SYNTAXES]) for sop_class in classes]
+        _await_retrieval(association, lambda: association.send_c_move(request, title, MOVE), receiver)
+
+    def _listen(self, host: str) -> AssociationServer:
+        """Listen only at the address from which the PACS was reached. Stopping takes too long to do often."""
+        listener = AE(self._pacs.our_ae_title)
+        listener.maximum_pdu_size = 0
+        listener.add_supported_context(_USUAL_CLASSES[0])
+        storing = evt.EVT_C_STORE, lambda event: self._receiver.store(event)
+        tls = self._pacs.tls.for_listening() if self._pacs.scheme == "dicoms" else None
+        handlers = [*stall_handlers(TIMEOUT_SECONDS), storing]
+        return cast(
+            AssociationServer, listener.start_server((host, self._move_port or 0), False, tls, handlers)
+        )
 
     def _associate(
         self, contexts: list[PresentationContext], service: str, *handlers: Any, **options: Any
