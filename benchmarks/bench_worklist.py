@@ -1,4 +1,4 @@
-"""The service's pages and chores with 500,000 studies in the queue's database. It needs 10 GB of free disk.
+"""The service's pages and chores with 500,000 studies in the queue's database. It needs 11 GB of free disk.
 
 Each study is a copy of one that was really scored, with its own ids, day and score. Times are CPU times.
 """

@@ -1,4 +1,5 @@
 import threading
+from contextlib import closing
 from datetime import date
 
 import numpy as np
@@ -6,6 +7,7 @@ import polars as pl
 import pydicom
 import pytest
 from pydicom import uid
+from pynetdicom.dimse import DIMSEServiceProvider
 
 from mammocast import Box, Candidate, Detector, MammocastError, PacsAccess, predict
 from mammocast.exams.exam import Identity, Kind
@@ -24,7 +26,7 @@ from tests.support.dicom import (
     write_exam,
 )
 from tests.support.orthanc import AUTHORIZATION, Orthanc
-from tests.support.running import free_port, mammocast, rows
+from tests.support.running import free_port, mammocast, rows, wait_until
 from tests.support.service import with_priors
 from tests.support.simulated import card
 
@@ -221,6 +223,19 @@ def test_two_women_under_one_id_are_not_each_others_priors(orthanc, tmp_path):
         [True] * 2,
         [],
     )
+
+
+def test_an_associations_own_thread_takes_no_answer_even_if_it_misses_its_pause(orthanc, monkeypatch):
+    def after_a_look_by_that_thread(provider, block=False):
+        if block:
+            wait_until(lambda: not provider.msg_queue.empty())
+            assert provider.get_msg(block=False) == (None, None)
+        return plainly(provider, block)
+
+    plainly = DIMSEServiceProvider.get_msg
+    monkeypatch.setattr(DIMSEServiceProvider, "get_msg", after_a_look_by_that_thread)
+    with closing(dimse.DimseConnection(Pacs.parse(orthanc.dicom_url), None)) as connection:
+        assert len(connection.find("STUDY", AccessionNumber="SHARED", PatientID="")) == 2
 
 
 def test_half_a_study_is_never_scored_and_is_tried_again(orthanc, archive, expected, monkeypatch, tmp_path):

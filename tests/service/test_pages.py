@@ -1,14 +1,16 @@
 """The pages, in Chromium."""
 
 import io
+import threading
 import zipfile
 
 import pytest
 from playwright.sync_api import expect
 
 from mammocast.pacs.address import Pacs
+from mammocast.service.erasure import Erasure
 from mammocast.service.inbox import study_id
-from tests.support.running import free_port
+from tests.support.running import free_port, wait_until
 from tests.support.service import Listening, Stepped, add_scored_studies, changed, traces
 
 REFRESH = "document.dispatchEvent(new Event('visibilitychange'))"
@@ -121,7 +123,7 @@ def test_an_upload_shows_progress_goes_once_and_tells_what_became_of_every_file(
     expect(page.locator("#shown")).to_have_text("1 to 1 of 1")
 
 
-def test_a_conflict_is_resolved_an_image_removed_and_a_patient_erased(site, page, new_study):
+def test_a_conflict_is_resolved_an_image_removed_and_a_patient_erased(site, page, new_study, monkeypatch):
     (uid, files), service = new_study(PatientID="RIGHT/1"), site.service
     strays = [
         changed(path, PatientID="WRONG", SOPInstanceUID=f"1.8.{at}") for at, path in enumerate(files[:2])
@@ -140,7 +142,14 @@ def test_a_conflict_is_resolved_an_image_removed_and_a_patient_erased(site, page
     page.evaluate(REFRESH)
     expect(row_of(page, "current")).to_contain_text("RIGHT/1")
 
+    is_refreshed = threading.Event()
+    monkeypatch.setattr(
+        Erasure, "finish", lambda self, finish=Erasure.finish: is_refreshed.wait(60) and finish(self)
+    )
     page.get_by_role("button", name="Erase patient RIGHT/1").click()
+    wait_until(lambda: page.evaluate("isErasing") and not service.worklist.study(uid))
+    page.evaluate("refresh()")  # it finds the study gone before the erasure has answered
+    is_refreshed.set()
     expect(page.locator("#message")).to_have_text("Erased. Studies: 1, images: 3, results: 1.")
     expect(page.locator("#studies")).to_contain_text("No study has arrived.")
     assert not traces(site.data, "RIGHT/1", study_id(uid))

@@ -52,4 +52,20 @@ def associate(
         raise OutageError(f"the PACS rejected us; it must know the AE title {pacs.our_ae_title}")
     if not (association.is_established or association.rejected_contexts):
         raise OutageError("the PACS could not be reached")
+    _keep_answers_for_the_caller(association)
     return association
+
+
+def _keep_answers_for_the_caller(association: Association) -> None:
+    """Stop the association's own thread from taking messages, which it does without blocking.
+
+    pynetdicom pauses that thread during a request, but on a busy machine it can miss the pause. It then drops
+    one of the answers, and a series or a study would be missing unnoticed. A PACS that we call sends nothing
+    unasked, so the thread has no message of its own to miss.
+    """
+    next_message = association.dimse.get_msg
+
+    def only_if_awaited(block: bool = False) -> Any:
+        return next_message(block) if block else (None, None)
+
+    association.dimse.get_msg = only_if_awaited  # type: ignore[method-assign]

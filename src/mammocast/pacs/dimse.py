@@ -72,6 +72,8 @@ class DimseConnection:
         except RequestError:
             self._querying.abort()
             raise
+        if not all(answers):
+            raise RequestError("one of the PACS's answers could not be read")
         return answers
 
     def retrieve(self, series: Series, folder: Path) -> None:

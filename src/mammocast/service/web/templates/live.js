@@ -3,6 +3,7 @@ const live = document.getElementById("live");
 const pageTitle = document.title;
 let latestRefresh = 0;
 let messageTimer;
+let isErasing = false;
 
 // Changes only the nodes that differ, so that focus, selected text and opened details stay as they are.
 function patch(shown, fresh) {
@@ -34,7 +35,8 @@ const holdsAttention = (node) => node.contains(document.activeElement) || node.c
 async function refresh() {
   const number = ++latestRefresh;
   const answer = await poll(live ? location.href : "/api/session");
-  if (!answer || number !== latestRefresh) return;
+  // An erased study's page is gone before the erasure has answered, and a reload would lose that answer.
+  if (!answer || number !== latestRefresh || isErasing) return;
   if (document.getElementById("stale") && !live?.isConnected) return location.reload();
   if (!live) return;
   const fresh = new DOMParser().parseFromString(answer.text, "text/html").getElementById("live");
@@ -71,7 +73,9 @@ document.addEventListener("click", async ({ target }) => {
   const { action, body, question, done, erases } = target.dataset ?? {};
   if (!action || target.ariaBusy || (question && !confirm(question))) return;
   target.ariaBusy = "true";
+  isErasing = erases !== undefined;
   tell("Working…");
+  clearTimeout(messageTimer);
   const answer = await call(...action.split(" "), body);
   target.ariaBusy = null;
   if (answer && erases !== undefined) {
@@ -79,10 +83,12 @@ document.addEventListener("click", async ({ target }) => {
     sessionStorage.removeItem("worklist");
     return leave("/");
   }
+  isErasing = false;
   if (answer) tell(done);
   await refresh();
 });
 
 if (sessionStorage.getItem("message")) tell(sessionStorage.getItem("message"));
+clearTimeout(messageTimer); // what an erasure took stays on the screen
 sessionStorage.removeItem("message");
 keepChecking(refresh);

@@ -3,6 +3,7 @@ const REFRESH_MILLISECONDS = 5000;
 const PATIENCE_MILLISECONDS = 15000;
 const FROM_THIS_PAGE = { "X-Requested-With": "page" };
 let lastAnswer = new Date();
+let isLeaving = false;
 
 function banner(id) {
   if (!document.getElementById(id)) {
@@ -14,6 +15,8 @@ function banner(id) {
 }
 
 function leave(address) {
+  if (isLeaving) return;
+  isLeaving = true;
   document.body.replaceChildren();
   location.replace(address);
 }
@@ -28,12 +31,14 @@ async function poll(address) {
     const headers = { "X-Refresh": "1" };
     const response = await fetch(address, { headers, signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) });
     const text = await response.text();
+    if (isLeaving) return;
     if (response.status === 401) return signInAgain(JSON.parse(text).reason.replace("absent", "ended"));
     // A proxy answers for a service that has stopped, or leads to its own sign-in page.
     if (response.status >= 500 || response.redirected) throw new Error("not the service");
     lastAnswer = new Date();
     return { status: response.status, text };
   } catch {
+    if (isLeaving) return;
     clearPatients();
     document.title = "No answer · mammocast";
     banner("stale").textContent =
