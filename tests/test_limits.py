@@ -14,6 +14,8 @@ from pydicom import uid
 
 from mammocast import MammocastError, inspect
 from mammocast.exams.pixels.mammogram import load_mammogram
+from mammocast.exams.reading import describe_with_header
+from mammocast.exams.source import Source
 from mammocast.nn.training.settings_file import read_changes
 from mammocast.tables.table import read_table
 from tests.support.dicom import code, described, encoded, item, mammogram, save
@@ -52,7 +54,9 @@ def test_a_header_that_is_too_long_or_inflates_too_far_is_refused(tmp_path, monk
     for syntax in (uid.ExplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian):
         dataset = encoded(mammogram(ReferencedImageSequence=[item()] * 20_000), syntax)
         dataset["ReferencedImageSequence"].is_undefined_length = True
-        assert "header is over the limit" in described(save(dataset, tmp_path / "a.dcm")).reason
+        # Headers of under 1 MiB are usually skimmed, which the lowered limit does not concern.
+        refused, _ = describe_with_header(Source.of(save(dataset, tmp_path / "a.dcm")))
+        assert "header is over the limit" in refused.reason
 
     whole = save(encoded(mammogram(), uid.DeflatedExplicitVRLittleEndian), tmp_path / "a.dcm").read_bytes()
     meta = whole[: 144 + int.from_bytes(whole[140:144], "little")]
@@ -74,7 +78,7 @@ def test_a_stray_cell_in_a_sheets_far_corner_is_named_but_formatting_there_is_no
 
 
 def test_tables_and_settings_past_their_limits(tmp_path, monkeypatch):
-    monkeypatch.setattr("mammocast.tables.table.MAX_CELLS", 1000)
+    monkeypatch.setattr("mammocast.tables.errors.MAX_CELLS", 1000)
     frame = pl.DataFrame({"patient_id": range(1001)})
     frame.write_parquet(tmp_path / "long.parquet")
     frame.write_csv(tmp_path / "long.csv")

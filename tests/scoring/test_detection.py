@@ -66,7 +66,7 @@ def test_a_film_with_a_white_border_and_a_grey_background(score, detector, cance
     assert box.contains(x - 25, y - 25)
 
     loaded = load_mammogram(exam.images[0].image)
-    seen = Crop.around_breast(loaded, Preprocessing(height_pixels=len(film))).apply(loaded.picture)
+    seen = Crop.around_breast(loaded, Preprocessing(height_pixels=len(loaded.picture))).apply(loaded.picture)
     assert seen.shape[1] == pytest.approx(np.ptp(np.flatnonzero(pixels[100:].any(axis=0))), abs=25)
     assert seen.min() == 0
     assert np.median(seen[seen > 0]) > 0.3

@@ -92,7 +92,7 @@ def checkpoints(folder):
     from tests.support import mirai_files as made
 
     def reader(parse):
-        return lambda path: importer._read(Source.of(path), "part", parse)
+        return lambda path: importer.parse_file(Source.of(path), "part", parse)
 
     transformer = reader(lambda content: importer.convert_aggregator(importer.read_checkpoint(content)))
     torch.manual_seed(0)
