@@ -14,10 +14,10 @@ from mammocast.exams.anatomy.quadrants import height
 
 # The difference between the inverse covariances of `differences` for one lesion and for two unrelated ones.
 MISMATCH = np.array(
-    [[59.9, 10.1, -1.2, -0.4], [10.1, 29.4, -4.7, -1.2], [-1.2, -4.7, 20.0, 1.4], [-0.4, -1.2, 1.4, 5.2]]
+    [[62.1, 10.7, -0.6, -0.2], [10.7, 28.2, -4.6, -1.5], [-0.6, -4.6, 20.2, 1.3], [-0.2, -1.5, 1.3, 5.2]]
 )
 # Three quarters of true pairs have a mismatch below this.
-USUAL_MISMATCH = 3.04
+USUAL_MISMATCH = 2.99
 
 # A pair is linked if it is this many times as likely as all else: no partner, or any of the rivals.
 _MIN_ODDS = 3
