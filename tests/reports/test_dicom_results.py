@@ -1,5 +1,3 @@
-import json
-import shutil
 import subprocess
 
 import highdicom
@@ -9,19 +7,9 @@ import pydicom
 import pytest
 
 from mammocast import inspect, predict
-from mammocast.models.folder import find_model
+from tests.support.brightness import BRIGHTNESS
 from tests.support.dicom import breast, item, mammogram, save, write_exam
 from tests.support.outside import program, shared
-
-
-@pytest.fixture(scope="module")
-def marking(tmp_path_factory):
-    """The starter with a threshold that some box of every image passes."""
-    folder = shutil.copytree(find_model("starter"), tmp_path_factory.mktemp("marking") / "model")
-    card = json.loads((folder / "model.json").read_text())
-    card["operating_points"]["suspicious"]["threshold"] = 0.002
-    (folder / "model.json").write_text(json.dumps(card))
-    return folder
 
 
 def objects_in(out):
@@ -29,7 +17,7 @@ def objects_in(out):
 
 
 @pytest.fixture(scope="module")
-def scored(marking, risk_folder, tmp_path_factory):
+def scored(risk_model, tmp_path_factory):
     """Four views, a volume and a blank image."""
     folder = tmp_path_factory.mktemp("dicom")
     names = {"SpecificCharacterSet": "ISO_IR 100", "PatientName": "Müller^Änne", "StudyID": "1"}
@@ -38,7 +26,7 @@ def scored(marking, risk_folder, tmp_path_factory):
     tomosynthesis = {"SOPClassUID": pydicom.uid.BreastTomosynthesisImageStorage}
     save(mammogram(volume, **names | tomosynthesis), folder / "in" / "volume.dcm")
     save(mammogram(0 * breast(), ViewPosition="CC", **names), folder / "in" / "blank.dcm")
-    options = {"detector": marking, "risk_model": risk_folder, "dicom": True, "report": False}
+    options = {"detector": BRIGHTNESS, "risk_model": risk_model, "dicom": True, "report": False}
     return predict(folder / "in", folder / "out", **options).exams[0], folder / "out"
 
 
@@ -204,10 +192,10 @@ def test_each_box_is_on_its_image_and_frame(scored):
     ],
     ids=["no window", "inverted", "tags in conflict", "rescaled", "table"],
 )
-def test_dcmtk_shows_the_breast_bright_through_the_presentation_state(tags, marking, tmp_path):
+def test_dcmtk_shows_the_breast_bright_through_the_presentation_state(tags, tmp_path):
     stored = 4095 - breast() if tags.get("PhotometricInterpretation") else breast()
     source = save(mammogram(stored, **tags), tmp_path / "a.dcm")
-    predict(source, tmp_path / "out", tasks="detection", detector=marking, dicom=True, report=False)
+    predict(source, tmp_path / "out", tasks="detection", detector=BRIGHTNESS, dicom=True, report=False)
     (state,) = tmp_path.glob("out/dicom_results/*/boxes-1.dcm")
     subprocess.run([program("dcmp2pgm"), "-p", state, source, tmp_path / "shown.pgm"], check=True)
     expected = breast() / (
@@ -252,7 +240,9 @@ def test_objects_that_could_not_name_their_images_are_not_written(risk_model, tm
     assert exam.risk
 
 
-def test_a_real_image_with_a_table_and_a_false_birth_date_gives_valid_objects(marking, tmp_path):
-    predict(shared("dicom/ge-essential-rmlo.dcm"), tmp_path, tasks="detection", detector=marking, dicom=True)
+def test_a_real_image_with_a_table_and_a_false_birth_date_gives_valid_objects(tmp_path):
+    predict(
+        shared("dicom/ge-essential-rmlo.dcm"), tmp_path, tasks="detection", detector=BRIGHTNESS, dicom=True
+    )
     assert len(objects_in(tmp_path)) == 4
     require_valid(tmp_path)

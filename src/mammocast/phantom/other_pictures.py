@@ -113,7 +113,7 @@ def _quality_phantom(rng: Generator, x: Field, y: Field) -> Field:
 
 
 def _gradient(rng: Generator, x: Field, y: Field) -> Field:
-    along = _turned(x, y, rng.choice([0, np.pi / 2, rng.uniform(0, 6.3)]))[0]
+    along = _turned(x, y, float(rng.choice([0, np.pi / 2, rng.uniform(0, 6.3)])))[0]
     radial = 1 - np.hypot(
         x - rng.choice([-1, 0, rng.uniform(-1, 1)]), y - rng.uniform(-0.3, 0.3)
     ) * rng.uniform(0.7, 2)
@@ -123,7 +123,7 @@ def _gradient(rng: Generator, x: Field, y: Field) -> Field:
 
 
 def _pattern(rng: Generator, x: Field, y: Field) -> Field:
-    x, y = _turned(x, y, rng.choice([0, rng.uniform(0, 3)]))
+    x, y = _turned(x, y, float(rng.choice([0, rng.uniform(0, 3)])))
     rate = np.exp(rng.uniform(1, 3.5))
     waves = [
         np.sin(rate * x),
