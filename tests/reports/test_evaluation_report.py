@@ -1,9 +1,13 @@
 """The reports of `evaluate` in a browser: on paper, on a phone, and on their way into a manuscript."""
 
+import re
+from xml.etree import ElementTree
+
 import numpy as np
 import pytest
 
-from mammocast import evaluate_readers, evaluate_risk
+from mammocast import evaluate_detection, evaluate_readers, evaluate_risk, evaluate_workflow
+from tests.support.programme import outcomes_of, readings_of, scores_of, simulated_programme
 from tests.support.simulated import IDS, RISKS, detection_cohort, frame, quick, reader_study, risk_cohort
 
 A4_TEXT_PIXELS = round((210 - 2 * 14) / 25.4 * 96)
@@ -14,7 +18,7 @@ TABLES_TOO_WIDE = """limit => [...document.querySelectorAll("table")]
 
 @pytest.fixture(scope="module")
 def reports(tmp_path_factory):
-    """They hold the widest tables: five years with two models, and a matrix of 18 readers."""
+    """They hold the widest tables: five years with two models, 18 readers, and counts in the millions."""
     folder, cases = tmp_path_factory.mktemp("reports"), risk_cohort(450, rate=0.06)
     table = frame(
         cases, (*IDS, *RISKS, "days_to_cancer", "days_to_last_followup", "split_group", "device", "tc")
@@ -27,6 +31,13 @@ def reports(tmp_path_factory):
     evaluate_readers(
         {LONG_NAME: table}, table, folder / "readers", readings=readings, options=quick(panels_per_size=2)
     )
+    screens = simulated_programme(200).with_columns(weight=5000)
+    tables, options = (
+        ({LONG_NAME: scores_of(screens)}, outcomes_of(screens, "weight")),
+        quick(weight="weight", by="group"),
+    )
+    evaluate_workflow(*tables, folder / "workflow", readings=readings_of(screens), options=options)
+    evaluate_detection(*tables, folder / "detection", options=options)
     return folder, risk
 
 
@@ -42,7 +53,7 @@ def opened(browser, reports):
         yield open_report
 
 
-@pytest.mark.parametrize("name", ["risk", "readers"])
+@pytest.mark.parametrize("name", ["risk", "readers", "workflow", "detection"])
 def test_no_table_is_wider_than_an_a4_page(opened, name):
     page = opened(name, 1400)
     assert page.locator("table").count() > 8
@@ -50,6 +61,16 @@ def test_no_table_is_wider_than_an_a4_page(opened, name):
     page.set_viewport_size({"width": A4_TEXT_PIXELS, "height": 1000})
     page.emulate_media(media="print")
     assert page.evaluate(TABLES_TOO_WIDE, A4_TEXT_PIXELS) == []
+
+
+def test_a_figures_file_holds_all_its_plots_side_by_side(reports):
+    text = (reports[0] / "risk" / "figures" / "roc.svg").read_text(encoding="utf-8")
+    plots = ElementTree.fromstring(text).findall("{*}g")
+    assert len({plot.get("transform") for plot in plots}) == 5
+    assert all(f"{year}-year" in "".join(plot.itertext()) for year, plot in enumerate(plots, 1))
+    ids = re.findall(r' id="(.*?)"', text)
+    assert len(ids) == len(set(ids))
+    assert set(re.findall(r'(?:href="|url\()#([^")]+)', text)) <= set(ids)
 
 
 def test_on_a_phone_tables_say_that_they_scroll_and_figures_keep_their_size(opened):

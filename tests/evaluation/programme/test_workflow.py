@@ -198,7 +198,7 @@ def test_a_screen_with_no_decision_is_left_out_with_its_reason(screens):
     ("change", "message"),
     [
         (lambda rows: rows.with_columns(role=pl.lit("first")), "more than one first reader"),
-        (lambda rows: rows.with_columns(role=pl.lit("trainee")), "role is trainee"),
+        (lambda rows: rows.with_columns(role=pl.lit("trainee")), "role is 'trainee'"),
         (
             lambda rows: rows.with_columns(role=pl.when(pl.col("role") == "first").then("role")),
             "role is empty",

@@ -147,9 +147,10 @@ def _one_row_each(link: Link, calls: Floats, *, has_roles: bool) -> tuple[Link, 
     stated = table.parse("role", role_of)
     roles = np.array([_NO_ROLE if role is None else role for role in stated])[link.rows]
     for row in link.rows[(roles == _NO_ROLE) & has_roles][:1].tolist():
+        cell = table.text("role")[row]
         raise table.error(
             row,
-            f"role is {table.text('role')[row] or 'empty'}. Give every reading a role: first, second or "
+            f"role is {repr(cell) if cell else 'empty'}. Give every reading a role: first, second or "
             "arbiter.",
         )
     readers = np.unique(table.text("reader_id"), return_inverse=True)[1][link.rows]
