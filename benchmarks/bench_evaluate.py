@@ -1,4 +1,4 @@
-"""Time and peak memory of `evaluate risk`, at the size of Mirai's test set and at ten times it."""
+"""Time and peak memory of `evaluate risk`, on 30,000 exams and on ten times as many."""
 
 import os
 import subprocess
@@ -32,12 +32,13 @@ def measure(exams: int) -> None:
         _, status, usage = os.wait4(run.pid, 0)
         if status:
             raise SystemExit("evaluate failed")
-        print(f"{exams:,} exams: {time.perf_counter() - started:.1f} s, {usage.ru_maxrss / 2**20:.2f} GiB")
+        wall, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+        print(f"{exams:,} exams: {wall:.1f} s, {cpu:.1f} s of CPU time, {usage.ru_maxrss / 2**20:.2f} GiB")
 
 
 if __name__ == "__main__":
     if len(sys.argv) > 1:
         write_tables(Path(sys.argv[1]), int(sys.argv[2]))
     else:
-        measure(25_855)
-        measure(260_000)
+        measure(30_000)
+        measure(300_000)

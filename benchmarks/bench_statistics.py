@@ -31,11 +31,11 @@ def simulate(exams):
 
 
 def run_ours(labels, risks, patients, resamples):
-    start = time.perf_counter()
+    start = time.process_time()
     statistics = risk_statistics(labels, risks)
     drawn = bootstrap({name: statistics[name] for name in METRICS}, clusters=patients, resamples=resamples)
     draws = np.column_stack([drawn[name].draws() for name in METRICS])
-    return time.perf_counter() - start, draws
+    return time.process_time() - start, draws
 
 
 def run_peers(labels, risks, patients, resamples):
@@ -52,7 +52,7 @@ def run_peers(labels, risks, patients, resamples):
     all_weights = [
         one for block in resample_blocks(patients, np.ones(len(risks)), resamples, seed=0) for one in block
     ]
-    start, draws = time.perf_counter(), []
+    start, draws = time.process_time(), []
     for weights in all_weights:
         rows = np.repeat(np.arange(len(risks)), weights.astype(int))
         aucs = [
@@ -62,7 +62,7 @@ def run_peers(labels, risks, patients, resamples):
         draws.append(
             [*aucs, concordance_index_ipcw(outcomes[rows], outcomes[rows], risks[rows, 4], tau=5)[0]]
         )
-    return time.perf_counter() - start, np.array(draws)
+    return time.process_time() - start, np.array(draws)
 
 
 def peak_gibibytes():
@@ -83,6 +83,7 @@ def main():
     n_log_n = MANY_EXAMS * math.log(MANY_EXAMS) / (EXAMS * math.log(EXAMS))
 
     print(f"Five AUCs and Uno's C: {EXAMS:,} exams, {cohort[0].event.sum()} cancers, {RESAMPLES:,} resamples")
+    print("All times are CPU times, added over the cores.")
     print(f"  mammocast                       {ours:7.1f} s")
     print(f"  scikit-learn, scikit-survival   {peers:7.1f} s (scaled up from {PEER_RESAMPLES} resamples)")
     print(f"  speed-up                        {peers / ours:7.1f} x (target: at least 50)")

@@ -70,6 +70,9 @@ def test_another_models_scores_are_refused(tmp_path):
 def test_from_exams_and_a_registry_to_a_calibrated_model(tmp_path):
     exams, results, outcomes = tmp_path / "exams", tmp_path / "results", tmp_path / "outcomes.csv"
     write_cohort(exams, 12, rows=256)
+    for image in rows(exams / "images.csv"):
+        if image["view"] == "MLO":  # One view of each breast takes half as long to score.
+            (exams / image["file_path"]).unlink()
     assert mammocast("predict", exams, "-o", results, "--tasks", "detection", "--no-report").status == 0
     truth = {row["patient_id"]: row["cancer"] == "1" for row in rows(exams / "outcomes.csv")}
     scored = rows(results / "exam_scores.csv")

@@ -1,6 +1,7 @@
 """The papers' further tables, and what a manuscript needs."""
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.metrics import roc_auc_score
 from sksurv.nonparametric import kaplan_meier_estimator
@@ -132,3 +133,23 @@ def test_case_definitions_stand_side_by_side():
     }.items():
         expected = roc_auc_score(has_cancer[kept], cases["detection_score"][kept])
         assert result.metric("auc", subgroup=f"cases={name}").value == pytest.approx(expected)
+
+
+def test_cancers_whose_finding_has_no_quadrant_are_counted_beside_the_sensitivity():
+    cancer = np.arange(40) < 10
+    table = pl.DataFrame(
+        {"patient_id": np.arange(40).astype(str), "exam_id": np.arange(40).astype(str), "cancer": cancer}
+    ).with_columns(
+        detection_score=pl.col("cancer").cast(float),
+        laterality=pl.when("cancer").then(pl.lit("L")),
+        quadrant=pl.when("cancer").then(pl.lit("UOQ")),
+        marked_side=pl.lit("L"),
+        marked_quadrant=pl.when(pl.int_range(40) >= 4).then(pl.lit("upper_outer")),
+    )
+    result = evaluate_detection(table, table, options=quick())
+    by_side, by_quadrant = (
+        result.metric(f"sensitivity_at_specificity_0.9_by_{at}") for at in ("side", "quadrant")
+    )
+    assert (by_side.value, by_quadrant.value) == (1, 0.6)
+    assert "no quadrant in 4 of 10 cancers" in by_quadrant.note
+    assert "count as missed" not in by_side.note

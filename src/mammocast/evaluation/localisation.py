@@ -7,6 +7,8 @@ import numpy as np
 
 from mammocast.cohort.outcome_columns import Place, cancer_places
 from mammocast.evaluation.models import Model
+from mammocast.evaluation.numbers import counted
+from mammocast.evaluation.results import Metric, noted
 from mammocast.evaluation.sample import Sample, attempt
 from mammocast.evaluation.study import Study
 from mammocast.stats.arrays import Flags
@@ -36,12 +38,28 @@ class PlacedCancers:
             mark_scores=None if scores is None else [scores[at] for at in kept],
         )
 
-    def located_by(self, model: Model) -> Flags | str:
+    def _marks_of(self, model: Model) -> list[Place]:
         sides, quadrants = model.marks()
-        marks = [Place(at, sides[at], quadrants[at]) for at in self.sample.rows[self.sample.cancer].tolist()]
-        if not any(quadrants if self.level == "quadrant" else sides):
-            return f"{model.name} names no {self.level}; add a column marked_{self.level} to its scores"
+        return [Place(at, sides[at], quadrants[at]) for at in self.sample.rows[self.sample.cancer].tolist()]
+
+    def _count_unnamed(self, marks: Sequence[Place]) -> int:
+        return sum(not (mark.quadrant if self.level == "quadrant" else mark.side) for mark in marks)
+
+    def located_by(self, model: Model) -> Flags | str:
+        if self._count_unnamed(marks := self._marks_of(model)) == len(marks):
+            return f"{model.name} names no {self.level} for any cancer, in a column marked_{self.level}"
         return self.located(marks)
+
+    def with_caution(self, metric: Metric, model: Model) -> Metric:
+        """Say that a model's sensitivity is a lower bound, if it left the place of some cancers open."""
+        unnamed = self._count_unnamed(self._marks_of(model))
+        if metric.value is None or not unnamed:
+            return metric
+        return noted(
+            metric,
+            f"the findings of {model.name} have no {self.level} in {unnamed:,} of "
+            f"{counted(self.sample.cancers, 'cancers')}, which count as missed, so this may be too low",
+        )
 
     @property
     def heading(self) -> str:

@@ -52,9 +52,8 @@ def _fit_line(inputs: Floats, targets: Floats, weights: Floats, least_slope: flo
 
     def loss(line: Floats) -> tuple[float, Floats]:
         logits = design @ line
-        return shares @ (np.logaddexp(0, logits) - targets * logits), (
-            shares * (expit(logits) - targets)
-        ) @ design
+        gradient = (shares * (expit(logits) - targets)) @ design
+        return float(shares @ (np.logaddexp(0, logits) - targets * logits)), gradient
 
     def curvature(line: Floats) -> Floats:
         risks = expit(design @ line)

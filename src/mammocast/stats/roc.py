@@ -74,7 +74,7 @@ def as_cases(labels: ArrayLike, scores: ArrayLike) -> tuple[Flags, Floats]:
     return cancer, values
 
 
-def require_both_classes(cancers: float, controls: float) -> None:
+def require_both_classes(cancers: float | np.integer, controls: float | np.integer) -> None:
     if cancers == 0:
         raise UndefinedStatisticError(NO_CANCERS)
     if controls == 0:

@@ -192,7 +192,9 @@ def _localisation(study: Study) -> Section | None:
                     else sensitivity_at_specificity_statistic(sample.cancer, scores, rate, located=located)
                 )
                 name = f"sensitivity_at_specificity_{rate:g}_by_{placed.level}"
-                metrics.append(sample.measure(model.name, name, statistic, "percent"))
+                metrics.append(
+                    placed.with_caution(sample.measure(model.name, name, statistic, "percent"), model)
+                )
             rows.append((model.name, *metrics))
     caption = "A cancer counts as found only if the exam's highest-scoring finding lies in its place."
     table = Table("Sensitivity with localisation", ("Model", *map(_at_specificity, rates)), rows, caption)

@@ -83,4 +83,5 @@ def _located_sensitivity(
         places = {"model_located": of_model, "reader_located": located[:, columns]}
         cases = sample.cancer, sample.of(model.at()), recalls
         result = attempt(sensitivity_against_readers, *cases, **places, **sample.resampling)
-    return [own, *comparison_cells(seen, model.name, name, metric, result, "percent")[1:]]
+    _, models_own, *compared = comparison_cells(seen, model.name, name, metric, result, "percent")
+    return [own, placed.with_caution(models_own, model), *compared]
