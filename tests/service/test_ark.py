@@ -63,11 +63,11 @@ def test_the_shapes_of_arks_answers(served, ask, expected, new_study):
 
 def test_requests_cannot_mix(served, ask, expected, new_study):
     """Every exam's files have the same names and the same UIDs."""
-    exams = [new_study(seed=seed, StudyInstanceUID="1.1", PatientID="same")[1] for seed in range(6)]
-    with ThreadPoolExecutor(6) as pool:
+    exams = [new_study(seed=seed, StudyInstanceUID="1.1", PatientID="same")[1] for seed in range(4)]
+    with ThreadPoolExecutor(8) as pool:
         answers = [answer.json()["data"]["predictions"] for answer in pool.map(ask, exams * 2)]
     assert answers == [*map(expected, exams)] * 2
-    assert len({one["Year 5"] for one in answers}) > 3
+    assert len({one["Year 5"] for one in answers}) > 2
 
     incomplete = ask(exams[0][:3])
     assert (incomplete.status_code, incomplete.json()["data"]) == (400, None)

@@ -75,7 +75,7 @@ def _name_and_birth_date(service: Service, study: str, image: dict[str, Any]) ->
     if header is None:
         return ""
     name, born = text(header, "PatientName").replace("^", " ").strip(), day_of(header, "PatientBirthDate")
-    return ", ".join(filter(None, (name, born and f"born {born}")))
+    return ", ".join(filter(None, (name, f"born {born}" if born else "")))
 
 
 def _by_group(images: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
