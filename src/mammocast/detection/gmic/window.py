@@ -63,7 +63,7 @@ def place_window(picture: Pixels, view: View, is_mirrored: bool, interior: Mask 
         if np.count_nonzero(interior[cropped]) >= _LEAST_CROPPED_SHARE * np.count_nonzero(interior):
             return window
     window, cropped = _placed(picture, (picture > 0) | interior, view, is_mirrored)
-    kept_share = np.count_nonzero(interior[cropped]) / max(np.count_nonzero(interior), 1)
+    kept_share = np.count_nonzero(interior[cropped]) / (np.count_nonzero(interior) or 1)
     return window._replace(lost_share=1 - kept_share * (1 - window.lost_share))
 
 
@@ -95,8 +95,9 @@ def _placed(picture: Pixels, is_tissue: Mask, view: View, is_mirrored: bool) -> 
     seen = crop[max(y, 0) : y + ROWS, x : x + COLUMNS]
     pixels = np.zeros((ROWS, COLUMNS), picture.dtype)
     pixels[max(-y, 0) :][: len(seen), : seen.shape[1]] = seen
+    box = Box(*map(int, (left + x, top + y, left + x + COLUMNS, top + y + ROWS)))
     lost_share = 0 if seen.shape == crop.shape else 1 - np.count_nonzero(seen) / np.count_nonzero(crop)
-    return Window(pixels, Box(left + x, top + y, left + x + COLUMNS, top + y + ROWS), lost_share), cropped
+    return Window(pixels, box, lost_share), cropped
 
 
 def eroded(mask: Mask, radius: int) -> Mask:

@@ -5,6 +5,9 @@ few operations are written in LLVM's portable vector instructions instead, so th
 Arrays must be contiguous float32, and are addressed as if they were flat. Nothing checks the bounds.
 """
 
+# Numba's decorators and classes have no types.
+# mypy: disable-error-code="untyped-decorator, misc, import-untyped"
+
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -29,8 +32,12 @@ _FUSED = ("contract",)
 
 
 # Without Numba's runtime a loop cannot allocate, but it counts no references either, which is slow.
-inlined = njit(forceinline=True, _nrt=False)
 compiled_loop = partial(compiled, nogil=True, _nrt=False)
+
+
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
+    """Compile into each loop that calls it."""
+    return njit(forceinline=True, _nrt=False)(function)
 
 
 def instruction_set() -> str:

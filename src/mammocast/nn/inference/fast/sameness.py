@@ -31,9 +31,9 @@ class Sameness:
     varied: Mask
     row_classes: Indices
     column_classes: Indices
-    # A mark for each sameness of this size that it came from, and its own last. It has no equal pixels that
-    # those lack, so a residual block's shortcut changes nothing.
-    lineage: tuple[object, ...] = field(default_factory=lambda: (object(),))
+    # Marks of those that it came from at this size, and last its own. Pixels that are equal here are equal in
+    # all of those, so joining one of them, as a residual block does, changes nothing.
+    lineage: tuple[object, ...] = field(default_factory=lambda: (object(),), kw_only=True)
 
     @classmethod
     def outside(cls, varied: Mask) -> "Sameness":
@@ -50,7 +50,7 @@ class Sameness:
         lines = np.empty((2, before + self.varied.shape[2] + after), bool)
         any_in_windows(np.ascontiguousarray(self.varied), (side, stride, before), lines, varied)
         is_centred = stride == 1 and before == after == (side - 1) / 2
-        return Sameness(varied, rows, columns, (*(self.lineage if is_centred else ()), object()))
+        return Sameness(varied, rows, columns, lineage=(*(self.lineage if is_centred else ()), object()))
 
     def with_other(self, other: "Sameness") -> "Sameness":
         """After any operation that joins two maps pixel by pixel."""

@@ -29,7 +29,8 @@ class OnTensorCores(TorchFunctionMode):
         self, function: Callable[..., Any], _types: object, args: Any = (), kwargs: Any = None
     ) -> Any:
         if function is functional.conv2d and len(args) == 7 and _is_ordinary(*args):
-            return convolve(*args[:3], args[3][0], args[4][0])
+            maps, weight, bias, (stride, _), (padding, _), *_ = args
+            return convolve(maps, weight, bias, stride, padding)
         return function(*args, **kwargs or {})
 
 
@@ -87,7 +88,7 @@ def _split(weight: Tensor, bias: Tensor | None, depth: int, width: int) -> tuple
 _SIZES = ["steps", "pixels", "rows", "columns", "out_rows", "out_columns", "side", "stride", "padding"]
 
 
-@triton.jit(do_not_specialize=_SIZES)
+@triton.jit(do_not_specialize=_SIZES)  # type: ignore[untyped-decorator]
 def _convolve(  # type: ignore[no-untyped-def]  # Triton reads annotations as its own types
     source, high_weights, low_weights, bias, out,
     inputs, outputs, padded_outputs, steps,
