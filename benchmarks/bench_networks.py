@@ -124,6 +124,7 @@ def varied_exams(folder):
         "exam0": usual,
         "large breast": inputs.enlarged(usual),
         "noisy background": inputs.with_noise(usual),
+        "phantom": inputs.phantom_views(7, 2294, 1914),
     }
     paths = {label: inputs.write_views(folder / "made" / label, views) for label, views in made.items()}
     if (real := inputs.SHARED / "dicom" / "ge-essential-rmlo.dcm").exists():
