@@ -148,17 +148,21 @@ def test_two_processes_train_together(cohort, tmp_path):
 @pytest.mark.parametrize(
     ("options", "absent", "note"),
     [
-        ({"method": "image-only"}, "conditioning", "model uses no risk factors"),
-        ({"method": "Hybrid"}, "factor_heads", "risk factors given"),
-        ({"without": "risk-factors"}, "factor_heads", "model uses no risk factors"),
-        ({"without": "transformer, adversary"}, "layers", "risk factors given"),
-        ({"without": ["additive-hazard"]}, "hazard.base", "risk factors given"),
+        ({"method": "image-only"}, ["conditioning"], "model uses no risk factors"),
+        ({"method": "Hybrid"}, ["factor_heads"], "risk factors given"),
+        (
+            {"without": ["risk-factors", "additive-hazard"]},
+            ["factor_heads", "hazard.base"],
+            "model uses no risk factors",
+        ),
+        ({"without": "transformer, adversary"}, ["layers"], "risk factors given"),
     ],
 )
 def test_baselines_and_ablations(trained, train, cohort, tmp_path, options, absent, note):
     card = train(**options).card
-    assert any(absent in name for name in weights(trained))
-    assert not any(absent in name for name in weights(tmp_path / "model"))
+    for part in absent:
+        assert any(part in name for name in weights(trained))
+        assert not any(part in name for name in weights(tmp_path / "model"))
     assert card.training_settings["had_adversary"] == (
         "method" not in options and "adversary" not in options["without"]
     )

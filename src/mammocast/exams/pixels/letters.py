@@ -100,7 +100,7 @@ def _on_lines(corners: NDArray[Any], is_hollow: Mask) -> Mask:
             continue
         size = height[first]
         beside = (top >= top[first] - 0.6 * size) & (bottom <= bottom[first] + 0.6 * size)
-        line = _chain(first, beside, left, right, 1.5 * size)
+        line = _chain(int(first), beside, left, right, 1.5 * size)
         letters = line & (height > 0.6 * size)
         # Either end may be the baseline, since the picture may have been turned.
         at_top, at_bottom = (letters & (np.abs(edge - edge[first]) <= size // 12) for edge in (top, bottom))
