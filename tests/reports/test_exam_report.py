@@ -171,11 +171,11 @@ def test_boxes_are_drawn_on_their_pixels_with_chest_walls_back_to_back(page, tmp
     results = []
     for (side, name), way in zip(FOUR_VIEWS, ways, strict=True):
         spotted = breast(0, name) // 2
-        spotted[100:112, 30:50] = 4095
+        spotted[100:112, 30:50] = np.random.default_rng(0).integers(3600, 4096, (12, 20))
         medial = "R" if side == "L" else "L"
         pixels, tag = turned(spotted, ("A", medial if name == "CC" else f"F{medial}"), way)
         dataset = mammogram(pixels, ImageLaterality=side, ViewPosition=name, PatientOrientation=tag)
-        ys, xs = np.nonzero(pixels == 4095)
+        ys, xs = np.nonzero(pixels >= 3600)
         box = Box(*map(float, (xs.min(), ys.min(), xs.max() + 1, ys.max() + 1)))
         results.append(scored(dataset, tmp_path / f"{side}{name}.dcm", finding(*box)))
     open_exam(page, tmp_path, results)

@@ -28,10 +28,9 @@ def wait_for_pixels(page):
     ],
     ids=["16 bits", "signed", "turned and inverted"],
 )
-def test_the_pointer_reads_the_files_own_values(page, tmp_path, monkeypatch, way, stored, tags):
-    monkeypatch.setattr("mammocast.exams.pixels.mammogram.find_text", lambda *_: ())  # noise looks like text
+def test_the_pointer_reads_the_files_own_values(page, tmp_path, way, stored, tags):
     values = breast().copy()
-    values[110:140, 20:50] = np.random.default_rng(0).choice([0, 1, 2000, 4095], (30, 30))
+    values[124:126, 34:36] = [[0, 4095], [4095, 0]]  # the largest differences that there can be
     pixels, tag = turned(stored(values), ("A", "FR"), way)
     ys, xs = np.nonzero(
         turned(np.pad(np.ones((30, 30)), ((110, 116), (20, values.shape[1] - 50))), ("A", "FR"), way)[0]

@@ -98,7 +98,7 @@ class LightBox:
         ]
         by_image = {view.hung.result.image: view for view in self.views}
         self.cells = [
-            Cell(label, hung and by_image[hung.result.image])
+            Cell(label, by_image[hung.result.image] if hung else None)
             for pairs in hanging.rows
             for pair in pairs
             for label, hung in pair

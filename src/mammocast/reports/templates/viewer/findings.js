@@ -72,7 +72,8 @@ const findings = {
     const title = shape("title", {}, "The same distance from the nipple");
     view.svg.append(shape("g", { class: "arc" }, title, shape("path", { d, class: "halo" }), shape("path", { d })));
     const slope = view.projection === "MLO" ? 0.4 : 0; // the line from the nipple rises towards the muscle
-    return { x: x + inwards * radius * Math.cos(slope), y: y - radius * Math.sin(slope) };
+    const reach = 0.7 * radius; // short of the arc, so that its ends stay in sight
+    return { x: x + inwards * reach * Math.cos(slope), y: y - reach * Math.sin(slope) };
   },
 
   next() {
