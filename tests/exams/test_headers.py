@@ -131,3 +131,16 @@ def test_a_file_cut_anywhere_is_damaged(tmp_path):
         assert isinstance(result, Skipped)
         assert result.is_damaged, (length, result.reason)
         assert "Error" not in result.reason
+
+
+@pytest.mark.parametrize(
+    ("tags", "expected"),
+    [
+        ({"PixelSpacing": [0.28, 0.22]}, None),
+        ({"ImagerPixelSpacing": [0.07, 0.07]}, 0.07 / 1.073),
+        ({"ImagerPixelSpacing": [0.07, 0.07], "PixelSpacing": [0.065, 0.065]}, 0.065),
+    ],
+)
+def test_a_pixels_size_is_that_in_the_breast(tmp_path, tags, expected):
+    dataset = mammogram(EstimatedRadiographicMagnificationFactor=1.073, **tags)
+    assert described(save(dataset, tmp_path / "a.dcm")).pixel_spacing_mm == expected

@@ -1,5 +1,6 @@
 """From a DICOM header to an `Image`, or to the reason why the file is skipped."""
 
+import math
 import re
 from contextlib import suppress
 
@@ -115,13 +116,20 @@ def describe_dicom(header: Header, header_bytes: int, source: Source, stated: St
 
 
 def _pixel_spacing(header: Header) -> float | None:
-    """The calibrated spacing comes first, then the detector's, then a film scanner's."""
+    """The side of a pixel in the breast. None if it is not known, or if pixels are not square.
+
+    The calibrated spacing comes first, then the detector's less its magnification, then a film scanner's.
+    """
     for keyword in ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing"):
         for scope in frame_scopes(header, "PixelMeasuresSequence"):
             with suppress(ValueError):
-                # Converters write 0 or 1 where they do not know.
-                if 0 < (spacing := number(scope, keyword) or 0) < 1:
-                    return spacing
+                sides = [float(value) for value in texts(scope, keyword) if value]
+                if not (sides and 0 < sides[0] < 1):  # Converters write 0 or 1 where they do not know.
+                    continue
+                if not math.isclose(sides[0], sides[-1], rel_tol=0.02):
+                    return None
+                factor = number(header, "EstimatedRadiographicMagnificationFactor") or 1
+                return sides[0] / max(factor, 1) if keyword == "ImagerPixelSpacing" else sides[0]
     return None
 
 
