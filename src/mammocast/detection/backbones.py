@@ -49,6 +49,8 @@ def freeze_first_layers(backbone: Backbone) -> None:
 
 def set_stochastic_depth(backbone: Backbone, last_odds: float) -> None:
     """Let training skip a timm network's blocks at random, the later ones more often. A ResNet skips none."""
+    if isinstance(backbone, ResNet):
+        return
     from timm.layers.drop import DropPath
 
     blocks = [block for block in backbone.modules() if hasattr(block, "drop_path")]

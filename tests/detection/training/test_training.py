@@ -13,6 +13,7 @@ from mammocast.detection.training.setup import Parent, read_settings
 from mammocast.files import write_csv
 from mammocast.nn.training.checkpoints import under
 from mammocast.phantom.cohort import write_cohort
+from tests.detection.training import quick
 from tests.support.dicom import mammogram, save
 from tests.support.running import mammocast, rows, torchrun
 
@@ -32,6 +33,13 @@ weak_3d = {steps = 1, batch_size = 2}
 regression = {steps = 2, batch_size = 2, crop_pixels = 64}
 card.licence = "For tests."
 """
+
+
+@pytest.fixture(scope="module", autouse=True)
+def narrow_networks():
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        quick.make_training_quick(monkeypatch)
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -164,7 +172,7 @@ def test_volumes_train_every_role_as_an_ensemble_and_fine_tuning_keeps_them(coho
 
 
 def test_two_processes_train_one_model(trained, cohort, tmp_path):
-    output = torchrun("-m", "mammocast", *command(cohort, tmp_path / "model"))
+    output = torchrun(quick.__file__, *command(cohort, tmp_path / "model"))
     assert output.count("Trained on") == 1
     card = load_detector(tmp_path / "model").card
     assert card.training_data == trained.card.training_data
