@@ -8,7 +8,7 @@ from tests.support.running import mammocast, rows
 from tests.support.service import Served
 
 PAGE = "docs/own-model.md"
-(CODE,), (PROJECT,) = blocks(PAGE, "python"), blocks(PAGE, "toml")
+(CODE, _), (PROJECT,) = blocks(PAGE, "python"), blocks(PAGE, "toml")
 
 
 @pytest.fixture(scope="module")

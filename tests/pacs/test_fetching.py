@@ -50,7 +50,8 @@ class Brightness(Detector):
         return [Candidate(Box(0, 0, 9, 9), mammogram.picture.mean())]
 
 
-DETECTION = {"tasks": "detection", "detector": Brightness(card("detection", image_kinds=tuple(Kind)))}
+SAVED_CARD = card("detection", image_kinds=tuple(Kind), weights_sha256="saved")  # so that runs are resumed
+DETECTION = {"tasks": "detection", "detector": Brightness(SAVED_CARD)}
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,7 @@ CARD = ModelCard(
     name="boxer",
     task="detection",
     image_kinds=tuple(Kind),
+    weights_sha256="saved",  # so that runs are resumed
     operating_points={SUSPICIOUS: OperatingPoint(threshold=0.5, basis="a test")},
     **dict.fromkeys(("loader", "description", "licence", "training_data"), "a test"),
 )

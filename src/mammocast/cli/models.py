@@ -59,7 +59,12 @@ def get(
 
 
 @app.command()
-def import_mirai(encoder: Path, transformer: Path, calibrator: Path, out: NewFolderOption) -> None:
+def import_mirai(
+    encoder: Annotated[Path, typer.Argument(help="The image encoder's checkpoint.")],
+    transformer: Annotated[Path, typer.Argument(help="The checkpoint of the network that joins the views.")],
+    calibrator: Annotated[Path, typer.Argument(help="The file of the five yearly calibrators.")],
+    out: NewFolderOption,
+) -> None:
     """Convert checkpoints in Mirai's format, without running any code in them."""
     from mammocast.workflows import install
 

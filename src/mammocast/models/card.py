@@ -139,6 +139,11 @@ class ModelCard(Settings):
     def model_id(self) -> ModelId:
         return ModelId(self.task, self.name, self.fingerprint)
 
+    def calibrated_scores(self, raw_scores: ArrayLike) -> NDArray[np.float64]:
+        """A detector's scores as they are reported: the raw ones, unless there is a calibration."""
+        scores = np.asarray(raw_scores, np.float64)
+        return self.calibration.apply(scores[..., None])[..., 0] if self.calibration else scores
+
     def threshold(self) -> float | None:
         """The detection score from which a box is marked and an exam is positive."""
         point = self.operating_points.get(SUSPICIOUS)

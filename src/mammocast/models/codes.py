@@ -13,6 +13,8 @@ class RefusalCode(Code):
     OTHER_EXPOSURE = "other_exposure", "The model takes one image of each view, and preferred another"
     NOT_USED = "not_used", "No model needed the image"
     NOT_FINITE = "not_finite", "The model's output for this image was not a number between 0 and 1"
+    BAD_BOX = "bad_box", "The detector gave a box outside the image, or with its edges out of order"
+    MODEL_FAILED = "model_failed", "The model raised an exception on this exam. The next run tries it again"
 
 
 class ModelCode(Code):

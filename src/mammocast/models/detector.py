@@ -1,6 +1,5 @@
 """What all detectors share: calibration, marking, placing, and the way from images' scores to the exam's."""
 
-import math
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -15,10 +14,11 @@ from mammocast.errors import MammocastError
 from mammocast.exams.anatomy.layout import placed
 from mammocast.exams.anatomy.lesions import linked
 from mammocast.exams.errors import UnusableImageError
-from mammocast.exams.exam import Image, Kind, Laterality, Skipped
+from mammocast.exams.exam import Image, Kind, Laterality
 from mammocast.exams.pixels.breast import resized
 from mammocast.exams.pixels.mammogram import Mammogram
 from mammocast.exams.results import Assessment, Box, Finding, ImageResult, Saliency, marked_or_best
+from mammocast.models.breasts import one_breast_notes, why_no_exam_score
 from mammocast.models.card import ModelCard
 from mammocast.models.codes import ModelCode, RefusalCode
 from mammocast.models.interface import Model, PreparedExam
@@ -47,7 +47,7 @@ class Detection:
     """Candidates together with a saliency map or notes. `Detector.find` may return it in place of a list.
 
     Attributes:
-        candidates: At least one candidate.
+        candidates: The suspicious regions, in any order.
         saliency: A small grid of suspicion from 0 to 1, which the report lays over the upright picture.
         saliency_box: The part of the upright picture that the grid covers. By default it is all of it.
         notes: What the reader of the exam should know about this image. Its view is named before each.
@@ -67,25 +67,20 @@ class Detector(Model[ImageResult]):
 
     @abstractmethod
     def find(self, mammogram: Mammogram) -> Sequence[Candidate] | Detection:
-        """Return at least one candidate. The best candidate's score is the image's score."""
+        """Return the suspicious regions. The image's raw score is the best one's, or 0 if there is none."""
 
     def prepare(self, mammogram: Mammogram) -> ImageResult:
         """Score one image. Its findings are its best candidate, and the others that reach the threshold."""
         found = self.find(mammogram)
         detection = found if isinstance(found, Detection) else Detection(found)
-        candidates = sorted(detection.candidates, key=lambda candidate: -candidate.score)
-        if not candidates or not all(
-            0 <= candidate.score <= 1 and math.isfinite(sum(candidate.box)) for candidate in candidates
-        ):
-            raise UnusableImageError(
-                RefusalCode.NOT_FINITE, f"{self.card.name} gave no score between 0 and 1"
-            )
-        findings = marked_or_best(self._finding(mammogram, found) for found in candidates[:MAX_FINDINGS])
+        candidates = [self._checked(candidate, mammogram) for candidate in detection.candidates]
+        candidates.sort(key=lambda candidate: -candidate.score)
+        raw_score = candidates[0].score if candidates else 0.0
         result = ImageResult(
             mammogram.image,
-            score=findings[0].score,
-            findings=findings,
-            raw_score=float(candidates[0].score),
+            score=self.calibrated(raw_score).item(),
+            findings=marked_or_best(self._finding(mammogram, found) for found in candidates[:MAX_FINDINGS]),
+            raw_score=raw_score,
             saliency=_stored_saliency(mammogram, detection),
             notes=tuple(detection.notes),
         )
@@ -95,18 +90,16 @@ class Detector(Model[ImageResult]):
         """A breast's score is the mean of its views, and the exam's is the higher breast's."""
         raw_scores = raw_breast_scores(exam.prepared.values())
         values = {f"{side.word}_score": self.calibrated(score).item() for side, score in raw_scores.items()}
-        gap, threshold, is_positive = _gap(exam, raw_scores), self.card.threshold(), None
+        reason, threshold, is_positive = why_no_exam_score(exam, raw_scores), self.card.threshold(), None
+        gap = Note(ModelCode.NO_DETECTION_SCORE, f"no detection score: {reason}") if reason else None
         images = linked(tuple(exam.prepared.values()))
         notes = [*_image_notes(images), *self.notes_for(exam.prepared)] if images else []
         if not gap:
             values["detection_score"] = max(values.values())
             is_positive = None if threshold is None else values["detection_score"] >= threshold
-            if len(raw_scores) == 1:
-                notes.insert(
-                    0, Note(ModelCode.ONE_BREAST, f"only the {min(raw_scores).word} breast was imaged")
-                )
+            notes[:0] = one_breast_notes(raw_scores)
         return Assessment(
-            self.card.model_id, values, is_positive, images, gap, tuple(notes), refused=_refused_files(exam)
+            self.card.model_id, values, is_positive, images, gap, tuple(notes), refused=exam.refused_files
         )
 
     def notes_for(self, images: Collection[Image]) -> Iterator[Note]:
@@ -115,17 +108,35 @@ class Detector(Model[ImageResult]):
 
     def calibrated(self, raw_scores: ArrayLike) -> NDArray[np.float64]:
         """Scores as they are reported: the raw ones, unless the card has a calibration."""
-        scores, calibration = np.asarray(raw_scores, np.float64), self.card.calibration
-        return calibration.apply(scores[..., None])[..., 0] if calibration else scores
+        return self.card.calibrated_scores(raw_scores)
 
     def are_marked(self, raw_scores: ArrayLike) -> NDArray[np.bool_]:
         """Which scores reach the card's threshold. A card without one marks nothing."""
         threshold = self.card.threshold()
         return self.calibrated(raw_scores) >= (np.inf if threshold is None else threshold)
 
+    def _checked(self, candidate: Candidate, mammogram: Mammogram) -> Candidate:
+        """Turn NumPy's and torch's numbers into Python's, and cut the box to the picture."""
+        box, score, frame = Candidate(*candidate)
+        score, frame = float(score), None if frame is None else int(frame)
+        corners = np.reshape([*map(float, box)], (2, 2))
+        if not (0 <= score <= 1 and np.isfinite(corners).all()):
+            raise UnusableImageError(
+                RefusalCode.NOT_FINITE, f"{self.card.name} gave no score between 0 and 1 with a finite box"
+            )
+        (low, high), size = corners, mammogram.picture.shape[::-1]
+        touches_picture = (low - 1 <= size).all() and (high >= -1).all()
+        has_frame = frame is None or 1 <= frame <= mammogram.image.frames
+        if not (touches_picture and has_frame and (low <= high).all()):
+            raise UnusableImageError(
+                RefusalCode.BAD_BOX,
+                f"{self.card.name} gave a box that is outside the image, or is not x0, y0, x1, y1 in order",
+            )
+        return Candidate(Box(*corners.clip(0, size).ravel().tolist()), score, frame)
+
     def _finding(self, mammogram: Mammogram, candidate: Candidate) -> Finding:
         return Finding(
-            box=mammogram.orientation.box_to_stored(Box(*map(float, candidate.box))),
+            box=mammogram.orientation.box_to_stored(candidate.box),
             frame=candidate.frame or mammogram.frame.number,
             score=self.calibrated(candidate.score).item(),
             marked=bool(self.are_marked(candidate.score)),
@@ -154,11 +165,6 @@ def _image_notes(results: Iterable[ImageResult]) -> list[Note]:
     return [Note(note.code, f"{', '.join(sorted(labels))}: {note}") for note, labels in views.items()]
 
 
-def _refused_files(exam: PreparedExam[ImageResult]) -> tuple[Skipped, ...]:
-    refused = exam.refused
-    return tuple(Skipped.from_image(image, refused[image]) for image in exam.exam.images if image in refused)
-
-
 def raw_breast_scores(results: Iterable[ImageResult]) -> dict[Laterality, float]:
     """The mean over a breast's views. In a view, repeats are averaged, and then kinds such as 2D and 3D."""
     scores: dict[Laterality, dict[str, dict[Kind, list[float]]]]
@@ -170,20 +176,3 @@ def raw_breast_scores(results: Iterable[ImageResult]) -> dict[Laterality, float]
         side: fmean(fmean(map(fmean, kinds.values())) for kinds in views.values())
         for side, views in scores.items()
     }
-
-
-def _gap(exam: PreparedExam[ImageResult], scored_sides: Collection[Laterality]) -> Note | None:
-    """Why the exam has no score, if it has none. One breast must not stand for two."""
-
-    def because(reason: str) -> Note:
-        return Note(ModelCode.NO_DETECTION_SCORE, f"no detection score: {reason}")
-
-    unscored = [*exam.exam.skipped, *_refused_files(exam)]
-    if not scored_sides:
-        return because(f"no image could be scored ({min(file.reason for file in unscored)})")
-    for side in set(Laterality) - set(scored_sides):
-        if reasons := [file.reason for file in unscored if file.laterality == side]:
-            return because(f"no image of the {side.word} breast could be scored ({min(reasons)})")
-        if exam.exam.beside_unreadable_file or any(file.laterality is None for file in unscored):
-            return because(f"a file that could not be read may show the {side.word} breast")
-    return None

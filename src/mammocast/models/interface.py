@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from mammocast.cohort.risk_factors import RiskFactors
-from mammocast.exams.exam import Exam, Identity, Image
+from mammocast.exams.exam import Exam, Identity, Image, Skipped
 from mammocast.exams.pixels.mammogram import Mammogram
 from mammocast.exams.results import Assessment
 from mammocast.models.card import ModelCard
@@ -31,6 +31,12 @@ class PreparedExam[Prepared]:
     factors: RiskFactors | None = None
     earlier: list[tuple[Identity, Any]] = field(default_factory=list)
 
+    @property
+    def refused_files(self) -> tuple[Skipped, ...]:
+        """The refused images as skipped files, in the order of the exam's images."""
+        images = (image for image in self.exam.images if image in self.refused)
+        return tuple(Skipped.from_image(image, self.refused[image]) for image in images)
+
 
 class Model[Prepared](ABC):
     """A trained model. Several threads call it at once, so scoring must change nothing in it.
@@ -54,8 +60,13 @@ class Model[Prepared](ABC):
         """Do all the work that needs one image's pixels, or raise `UnusableImageError` to refuse it."""
 
     @abstractmethod
-    def finish(self, exam: PreparedExam[Prepared]) -> Assessment:
-        """Combine the prepared images into the exam's numbers."""
+    def finish(self, exam: PreparedExam[Prepared]) -> Mapping[str, float] | Note | Assessment:
+        """Combine the prepared images into the exam's numbers.
+
+        Return the raw numbers by their column in `exam_scores.csv`, or a `Note` that says why there are none.
+        mammocast then applies the card's calibration, threshold and notes. A whole `Assessment`, which
+        mammocast's own models return, is taken as it is.
+        """
 
     def on(self, device: str) -> Self:
         """The model on a cluster worker's device, "cpu" or "cuda". By default it stays as it is."""

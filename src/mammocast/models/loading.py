@@ -4,8 +4,8 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
-from mammocast.errors import ModelUnavailableError
-from mammocast.models.folder import read_card
+from mammocast.errors import MammocastError, ModelUnavailableError
+from mammocast.models.folder import read_card, verified_weights
 from mammocast.models.interface import Model
 
 # Other packages register a function `load(folder, card, device)` in this group of entry points.
@@ -23,9 +23,15 @@ def load_model(folder: Path, device: str = "auto") -> Model[Any]:
         loader = EntryPoint(card.loader, _OWN_LOADERS[card.loader], LOADER_GROUP)
     elif installed := entry_points(group=LOADER_GROUP, name=card.loader):
         loader = installed[card.loader]
+        verified_weights(folder, card)  # results are known by the card, so it must describe these weights
     else:
         raise ModelUnavailableError(
             f"The model in {folder} needs the loader {card.loader!r}, which no installed package provides. "
             "Install the package that came with the model."
         )
-    return loader.load()(folder, card, device)
+    model = loader.load()(folder, card, device)
+    if not isinstance(model, Model) or getattr(model, "card", None) != card:
+        raise MammocastError(
+            f"The loader {card.loader!r} must return a mammocast.Model whose `card` is the one it was given."
+        )
+    return model

@@ -14,6 +14,7 @@ from mammocast.exams.exam import STANDARD_LABELS, Exam, Identity, Image, Skipped
 from mammocast.exams.omissions import omission_notes
 from mammocast.exams.pixels.mammogram import Mammogram, load_mammogram
 from mammocast.exams.results import Assessment, Equipment, ExamResult, ImageResult, model_notes
+from mammocast.models.assessing import assess
 from mammocast.models.codes import ModelCode, RefusalCode
 from mammocast.models.interface import Model, PreparedExam
 from mammocast.models.selection import Selection
@@ -70,7 +71,7 @@ def score_exam(
     assessments = []
     for model, selection, earlier in zip(models, selections, histories or [[] for _ in models], strict=True):
         prepared = {image: selection.prepared[image] for image in exam.images if image in selection.prepared}
-        assessments.append(model.finish(PreparedExam(exam, prepared, selection.refused, factors, earlier)))
+        assessments.append(assess(model, PreparedExam(exam, prepared, selection.refused, factors, earlier)))
     return _combined(exam, assessments, selections, decoded)
 
 

@@ -84,6 +84,11 @@ class Predictions:
         """Give one of the result tables as a pandas frame. It takes the same names as `to_polars`."""
         return as_pandas(self.to_polars(table))
 
+    def __repr__(self) -> str:
+        """A summary. Jupyter asks for it beside the table, and every exam's fields would take gigabytes."""
+        models = ", ".join(card.name for card in self.cards)
+        return f"<Predictions by {models}: {len(self.exams):,} exams, {len(self.skipped):,} skipped files>"
+
     def _repr_html_(self) -> str:
         """What Jupyter shows: the first exams, without the columns that are empty for all of them."""
         rows = [exam_row(exam) for exam in self.exams[:_EXAMS_SHOWN]]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from mammocast.exams.results import ExamResult
 from mammocast.reports import tables
+from mammocast.scoring.guard import has_failure
 from mammocast.scoring.ledger import Ledger
 from mammocast.scoring.output_folder import OutputFolder
 from mammocast.scoring.scorer import Scored, Scorer
@@ -25,7 +26,8 @@ class ResultStore:
     def save(self, scored: Scored) -> None:
         if self.folder:
             self.folder.put_files(scored.key, scored.files)
-        self.ledger.put(scored.key, scored.result, scored.is_final, scored.edition)
+        is_final = scored.is_final and not has_failure(scored.result)
+        self.ledger.put(scored.key, scored.result, is_final, scored.edition)
 
     def partial_scores(self) -> AbstractContextManager[Callable[[ExamResult], None]]:
         """Yields a function that adds an exam to the table that can be read while the run goes on."""

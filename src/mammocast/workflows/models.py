@@ -83,7 +83,15 @@ def chosen_tasks(tasks: str | Collection[str] | None, configured: Collection[Tas
 
 def as_models(given: ModelLike | Iterable[ModelLike] | None) -> tuple[ModelLike, ...]:
     """One model, several or none, as a tuple."""
-    return (given,) if isinstance(given, str | Path | Model) else tuple(given or ())
+    is_several = isinstance(given, Iterable) and not isinstance(given, str | Model)
+    models: tuple[Any, ...] = () if given is None else tuple(given) if is_several else (given,)  # type: ignore[arg-type]
+    for model in models:
+        if not isinstance(model, str | Path | Model):
+            raise MammocastError(
+                f"A model was given as a {type(model).__name__}. Give its name, its folder, or an instance "
+                "of mammocast.Detector or mammocast.Model."
+            )
+    return models
 
 
 def load_models(

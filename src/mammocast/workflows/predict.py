@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from mammocast.progress import Progress, silent
 from mammocast.reports.history import write_histories
 from mammocast.scoring import cluster
 from mammocast.scoring.cohort_run import FileCohort
+from mammocast.scoring.guard import Guarded, failure_warnings
 from mammocast.scoring.ledger import opened_ledger
 from mammocast.scoring.output_folder import claimed, require_replaceable
 from mammocast.scoring.predictions import Predictions
@@ -116,12 +118,15 @@ def predict(
         cluster_device = stack.enter_context(cluster.connected(ray, device)) if ray else None
         chosen = {task: given[task] for task in asked}
         models, notes = load_models(chosen, asked if tasks else configured, "cpu" if ray else device)
-        scorer = Scorer(models, notes, report and bool(out), dicom, has_factors, full_resolution)
+        guarded = tuple(map(Guarded, models))
+        scorer = Scorer(guarded, notes, report and bool(out), dicom, has_factors, full_resolution)
         record.end_step("loading_models")
 
         folder = stack.enter_context(claimed(out, paths, cohort.archive)) if out else None
         ledger = stack.enter_context(opened_ledger(folder.ledger_path if folder else None))
         predictions, keys = cohort.score(ResultStore(scorer, ledger, folder), cluster_device, progress)
+        warnings = *predictions.warnings, *failure_warnings(predictions.exams)
+        predictions = replace(predictions, warnings=warnings)
         record.end_step("scoring")
 
         if folder:

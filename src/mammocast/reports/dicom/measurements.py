@@ -128,7 +128,9 @@ def _detection(document: Document) -> Iterator[Group]:
 
 def _risk(document: Document) -> Iterator[Group]:
     if (card := document.card("risk")) and (risk := document.result.risk):
-        whole = _whole(document, risk.views[0].image)
+        # A model from another package gives no weights or maps, and so has no `views`.
+        used = risk.views or document.result.assessments_for("risk")[0].images
+        whole = _whole(document, used[0].image)
         measurements = [
             _measurement(
                 f"RISK_{year}Y", f"{year}-year risk of breast cancer", 100 * value, PERCENT, card, whole
