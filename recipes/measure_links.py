@@ -2,15 +2,18 @@
 
 python recipes/measure_links.py TABLES [--detector MODEL] [--cache FILE]
 python recipes/measure_links.py TABLES --fit
+python recipes/measure_links.py TABLES --crowded {train,dev}
 python recipes/measure_links.py FOLDER --phantoms PATIENTS
 
 TABLES is the folder `cbis-ddsm-mass` that starter_tables.py writes. The measurement uses its validation
 patients. `--fit` prints the constants of exams/anatomy/matching.py, from the training patients' true boxes.
+`--crowded` links true boxes among rivals, which are placed where other women's masses lie.
 `--phantoms` writes lesions in space to a new FOLDER, and checks the quadrants of their true boxes.
 """
 
 import argparse
 import json
+import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,7 +28,8 @@ import mammocast
 from mammocast.datasets.labelled import LabelledImage, read_labelled_images
 from mammocast.exams.anatomy.layout import placed
 from mammocast.exams.anatomy.lesions import linked
-from mammocast.exams.anatomy.matching import differences
+from mammocast.exams.anatomy.matching import differences, pairs_across_views
+from mammocast.exams.anatomy.places import Position
 from mammocast.exams.errors import UnusableImageError
 from mammocast.exams.pixels.mammogram import Mammogram, load_mammogram
 from mammocast.exams.results import Box, Finding, ImageResult
@@ -57,11 +61,15 @@ def with_true_boxes(pair: list[tuple[LabelledImage, Mammogram]]) -> list[ImageRe
     return [with_findings(view, [(truth.lesions[0].box, 1, True)]) for truth, view in pair]
 
 
-def fit(tables: Path) -> None:
+def true_positions(tables: Path, split: str) -> list[list[Position]]:
     pairs = [
-        [result.findings[0].position for result in with_true_boxes(pair)] for pair in breasts(tables, "train")
+        [result.findings[0].position for result in with_true_boxes(pair)] for pair in breasts(tables, split)
     ]
-    pairs = [pair for pair in pairs if all(one and one.nipple_is_sure for one in pair)]
+    return [pair for pair in pairs if all(one and one.nipple_is_sure for one in pair)]
+
+
+def fit(tables: Path) -> None:
+    pairs = true_positions(tables, "train")
     same = np.array([differences(*pair) for pair in pairs])
     unrelated = np.array(
         [differences(one[0], other[1]) for one, other in product(pairs, pairs) if one != other]
@@ -106,6 +114,26 @@ def measure(tables: Path, model: str, cache: Path | None) -> None:
     print(f"Masses found in both views that are linked: {share(counts['linked'], counts['found'])}")
 
 
+def measure_crowded(tables: Path, split: str) -> None:
+    """Every box is marked, and masses score no higher than their rivals."""
+    pairs, rng = true_positions(tables, split), random.Random(0)
+    for masses, rivals in ((1, 1), (1, 2), (1, 4), (2, 0), (0, 1)):
+        links = []
+        for _ in range(5 * len(pairs)):
+            drawn = rng.sample(pairs, masses + 2 * rivals)
+            views = (
+                [
+                    (pair[view], rng.uniform(0.5, 0.95), True)
+                    for pair in drawn[:masses] + drawn[masses + view :: 2]
+                ]
+                for view in (0, 1)
+            )
+            links += [row == column < masses for row, column in pairs_across_views(*views)]
+        print(
+            f"{masses} masses, {rivals} rivals a view, {5 * len(pairs)} draws: {sum(links)} of {len(links)} right"
+        )
+
+
 def check_quadrants(folder: Path, patients: int) -> None:
     write_cohort(folder, patients, cancer_fraction=1, rows=320, in_space=True)
     truths = {row["patient_id"]: row["quadrant"] for row in read_rows(folder / "outcomes.csv")}
@@ -131,12 +159,15 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tables", type=Path)
     parser.add_argument("--fit", action="store_true")
+    parser.add_argument("--crowded", choices=("train", "dev"))
     parser.add_argument("--phantoms", type=int)
     parser.add_argument("--detector", default="starter")
     parser.add_argument("--cache", type=Path, help="a JSON file that keeps each detector's boxes")
     options = parser.parse_args()
     if options.fit:
         fit(options.tables)
+    elif options.crowded:
+        measure_crowded(options.tables, options.crowded)
     elif options.phantoms:
         check_quadrants(options.tables, options.phantoms)
     else:

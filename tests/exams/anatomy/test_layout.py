@@ -112,15 +112,28 @@ def test_an_upside_down_mlo_view_is_known_by_its_anatomy_and_casts_doubt_on_the_
     assert (finding.place.half, finding.quadrant, finding.in_both_views) == (None, None, True)
 
 
-@pytest.mark.parametrize("spacing", [None, [0.07, 0.07], [MM / 2, MM / 2]], ids=["none", "stale", "halved"])
+@pytest.mark.parametrize("spacing", [None, [0.07, 0.07], [0.75 * MM] * 2], ids=["none", "stale", "a little"])
 def test_no_millimetres_are_given_without_a_believable_spacing(place, spacing):
     found = place("CC", ImagerPixelSpacing=spacing)[0].findings[0].place
     assert (found.size_mm, found.nipple_distance_mm, found.half) == (None, None, "outer")
 
 
-def test_a_nipple_beyond_the_picture_is_not_guessed(place):
-    front = np.argwhere(phantom("CC")[1] == 1)[0, 1] - 15
-    result, _ = place("CC", lambda array: array[:, :front])
+def test_a_picture_that_is_cropped_to_the_breast_keeps_its_millimetres(place):
+    result, _ = place("CC", lambda array: array[40:290, :170])
+    assert result.findings[0].place.size_mm == 15
+
+
+def test_a_box_round_the_whole_picture_has_no_place(decoded):
+    whole = Finding(Box(0, 0, decoded.image.columns, decoded.image.rows), 1, 0.9, True)
+    (found,) = placed(ImageResult(decoded.image, findings=(whole,)), decoded).findings
+    assert (found, found.position) == (whole, None)
+
+
+@pytest.mark.parametrize("padding", [0, 60])
+@pytest.mark.parametrize("view", USUAL)
+def test_a_nipple_beyond_the_picture_is_not_guessed(place, view, padding):
+    front = np.argwhere(phantom(view, 1)[1] == 1)[0, 1] - 25
+    result, _ = place(view, lambda array: np.pad(array[:, :front], ((0, 0), (0, padding))), seed=1)
     found = result.findings[0].place
     assert (result.landmarks.nipple, found.nipple_distance_mm, found.half) == (None, None, None)
 

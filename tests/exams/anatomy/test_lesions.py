@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mammocast.exams.anatomy.lesions import linked
-from mammocast.exams.anatomy.places import Half, Place, Position
+from mammocast.exams.anatomy.places import Half, Landmarks, Place, Position
 from mammocast.exams.anatomy.quadrants import quadrant
-from mammocast.exams.exam import Laterality, View
+from mammocast.exams.exam import Kind, Laterality, View
 from mammocast.exams.results import Box, Finding, ImageResult
 from mammocast.phantom.lesions import Site
 
@@ -20,9 +20,10 @@ def finding(behind, across=0.0, score=0.9, size=0.1, **position):
     return Finding(Box(0, 0, 9, 9), 1, score, score > 0.5, position=at)
 
 
-def image(label, *findings):
+def image(label, *findings, kind=Kind.SYNTHETIC, is_upside_down=False):
     side, view = label.split()
-    return ImageResult(SimpleNamespace(laterality=Laterality(side), view=View(view)), findings=findings)
+    header = SimpleNamespace(laterality=Laterality(side), view=View(view), kind=kind)
+    return ImageResult(header, findings=findings, landmarks=Landmarks(is_upside_down=is_upside_down))
 
 
 def numbers(*images):
@@ -62,6 +63,44 @@ def test_a_volume_and_its_synthetic_image_are_no_rivals_and_share_the_quadrant()
     results = linked([volume, image("R CC", finding(0.41, 0.21)), image("R MLO", finding(0.4, 0.3))])
     found = [[(one.lesion, one.quadrant) for one in result.findings] for result in results]
     assert found == [[(1, "upper_outer"), (2, None)], [(1, "upper_outer")], [(1, "upper_outer")]]
+
+
+def test_volumes_that_are_stored_upside_down_cast_no_doubt_on_their_synthetic_images():
+    results = linked(
+        [
+            image("L CC", finding(0.4, -0.2, top_is_known=False), kind=Kind.TOMOSYNTHESIS),
+            image("L MLO", finding(0.4, 0.3), kind=Kind.TOMOSYNTHESIS, is_upside_down=True),
+            image("L CC", finding(0.4, 0.2)),
+            image("L MLO", finding(0.4, 0.3)),
+        ]
+    )
+    assert {(one.lesion, one.quadrant) for result in results for one in result.findings} == {
+        (1, "upper_outer")
+    }
+
+
+def test_an_upside_down_view_of_the_other_breast_costs_the_quadrant_but_not_the_link():
+    other = image("R MLO", is_upside_down=True)
+    cc, *_ = linked([image("L CC", finding(0.4, 0.5)), image("L MLO", finding(0.4, 0.5)), other])
+    assert (cc.findings[0].in_both_views, cc.findings[0].quadrant) == (True, None)
+
+
+def test_among_many_boxes_one_pair_that_fits_is_taken_for_chance_unless_its_scores_stand_out():
+    def is_linked(score):
+        cc = image(
+            "L CC", finding(0.2), *(finding(depth, score=score, size=0.02) for depth in (0.5, 0.7, 0.9))
+        )
+        mlo = image(
+            "L MLO", finding(0.2), *(finding(depth, score=score, size=0.3) for depth in (0.5, 0.7, 0.9))
+        )
+        return linked([cc, mlo])[0].findings[0].in_both_views
+
+    assert (is_linked(0.9), is_linked(0.2)) == (False, True)
+
+
+def test_a_finding_without_a_position_does_not_shift_the_links_of_the_others():
+    whole = Finding(Box(0, 0, 9, 9), 1, 0.99, True)
+    assert numbers(image("L CC", whole, finding(0.4)), image("L CC", finding(0.4))) == [[1, 2], [2]]
 
 
 def test_a_box_over_two_findings_at_different_depths_is_linked_to_neither():

@@ -79,10 +79,15 @@ class Layout:
         return Landmarks(nipple, line, self.is_upside_down)
 
     def placed(self, finding: Finding) -> Finding:
-        """The finding with its place, and with the position that linking needs."""
+        """The finding with its place, and with the position that linking needs.
+
+        A box as large as the breast gets neither. It is how a model that only scores images says "somewhere".
+        """
         image, nipple = self.mammogram.image, self.landmarks().nipple
-        position, spacing = self._position(finding.box), trusted_spacing_mm(image)
         x0, y0, x1, y1 = finding.box
+        if abs((x1 - x0) * (y1 - y0)) >= self.sketch.breast_size**2 * abs(self.sketch.pixel.prod()):
+            return finding
+        position, spacing = self._position(finding.box), trusted_spacing_mm(image)
         is_off_line = position and position.is_sure and abs(position.across) > position.margin
         place = Place(
             size_mm=spacing * max(abs(x1 - x0), abs(y1 - y0)) if spacing else None,

@@ -33,7 +33,7 @@ class _Sighting:
 
 def linked(results: Sequence[ImageResult]) -> tuple[ImageResult, ...]:
     """Number the lesions, and give those that are in both views their quadrant. No box or score changes."""
-    results = _doubting_cc_views(results)
+    results = [_doubted(result, results) for result in results]
     lesions = [lesion for side in Laterality for lesion in _lesions(results, side)]
     lesions.sort(key=lambda lesion: -max(sighting.score for sighting in lesion))
     found = dict(pair for number, lesion in enumerate(lesions, 1) for pair in _described(lesion, number))
@@ -43,22 +43,25 @@ def linked(results: Sequence[ImageResult]) -> tuple[ImageResult, ...]:
     )
 
 
-def _doubting_cc_views(results: Sequence[ImageResult]) -> Sequence[ImageResult]:
-    """A CC view cannot show that it is upside down. If an MLO view was, it probably is too."""
-    if not any(result.landmarks.is_upside_down for result in results):
-        return results
+def _doubted(result: ImageResult, exam: Sequence[ImageResult]) -> ImageResult:
+    """A CC view cannot show that it is upside down, so it is judged by the MLO views that were stored as it was.
+
+    Machines may store volumes turned and their 2D images upright, or turn the images of one breast alone.
+    """
+    image = result.image
+    mlos = [other for other in exam if other.image.view == View.MLO]
+    alike = [other for other in mlos if other.image.kind == image.kind] or mlos
+    turned_sides = {other.image.laterality for other in alike if other.landmarks.is_upside_down}
+    if image.view != View.CC or not turned_sides:
+        return result
 
     def unsure(finding: Finding) -> Finding:
         if position := finding.position:
-            position = position._replace(across=-position.across, top_is_known=False)
+            position = position.turned_over() if image.laterality in turned_sides else position
+            position = position._replace(top_is_known=False)
         return replace(finding, place=replace(finding.place, half=None), position=position)
 
-    return [
-        replace(result, findings=tuple(map(unsure, result.findings)))
-        if result.image.view == View.CC
-        else result
-        for result in results
-    ]
+    return replace(result, findings=tuple(map(unsure, result.findings)))
 
 
 def _lesions(results: Sequence[ImageResult], side: Laterality) -> list[tuple[_Sighting, ...]]:
@@ -92,8 +95,7 @@ def _sightings(results: Sequence[ImageResult], side: Laterality, view: View) -> 
         for image, findings in images.items()
         for at, finding in enumerate(findings)
     }
-    # All of an image's findings have a position, or none has.
-    positions = {image: [one.position for one in own if one.position] for image, own in images.items()}
+    positions = {image: [finding.position for finding in own] for image, own in images.items()}
     for first, second in combinations(images, 2):
         for row, column in pairs_within_view(positions[first], positions[second]):
             kept, joined = sightings[first, row], sightings[second, column]

@@ -23,6 +23,8 @@ USUAL_MISMATCH = 2.99
 _MIN_ODDS = 3
 # A detector's best box in an image is often no lesion at all, unless it is marked.
 _ODDS_IF_MARKED = 3
+# Above this, under 90% of links are right among rivals in training patients (`measure_links.py --crowded`).
+_ODDS_OF_SECOND_LESION = 0.5
 _MIN_OVERLAP = 0.25
 _USUAL_OBLIQUITY = math.radians(50)
 
@@ -47,19 +49,26 @@ def pairs_across_views(
     mismatches = np.einsum("ijk,kl,ijl->ij", apart, MISMATCH, apart)
     odds = _MIN_ODDS * np.exp((USUAL_MISMATCH - mismatches) / 2)
     odds *= [[_ODDS_IF_MARKED if one or other else 1 for *_, other in mlo] for *_, one in cc]
-    # Each finding beside the best lowers a pair's odds before its position is known.
-    rows, columns = (_relative([score for _, score, _ in view]) for view in (cc, mlo))
-    odds *= np.outer(rows, columns) / max(rows.sum(), columns.sum())
-    rivals = odds.sum(axis=0) + odds.sum(axis=1, keepdims=True) - 2 * odds
-    yield from ((row, column) for row, column in np.argwhere(odds >= _MIN_ODDS * (1 + rivals)).tolist())
+    # Most breasts have one lesion at most, and among many boxes some pair will fit by chance.
+    odds *= np.outer(*(_shares([score for _, score, _ in view]) for view in (cc, mlo)))
+    # Weigh every account of the breast with no pair, one pair, or two that have no finding in common.
+    seconds = _ODDS_OF_SECOND_LESION * (
+        odds.sum() - odds.sum(axis=0) - odds.sum(axis=1, keepdims=True) + odds
+    )
+    with_pair, in_all = odds * (1 + seconds), 1 + (odds * (1 + seconds / 2)).sum()
+    is_linked = with_pair >= _MIN_ODDS * (in_all - with_pair)
+    yield from ((row, column) for row, column in np.argwhere(is_linked).tolist())
 
 
-def _relative(scores: Sequence[float]) -> NDArray[np.float64]:
-    """Scores as shares of the best, which puts all detectors on one scale."""
-    return (np.array(scores) + 1e-9) / (max(scores) + 1e-9)
+def _shares(scores: Sequence[float]) -> NDArray[np.float64]:
+    """Scores as shares of their sum, which puts all detectors on one scale."""
+    positive = np.array(scores) + 1e-9
+    return positive / positive.sum()
 
 
-def pairs_within_view(first: Sequence[Position], second: Sequence[Position]) -> Iterator[tuple[int, int]]:
+def pairs_within_view(
+    first: Sequence[Position | None], second: Sequence[Position | None]
+) -> Iterator[tuple[int, int]]:
     """The indices of the boxes in two images of one view that overlap each other, and no third box."""
     if not first or not second:
         return
@@ -68,8 +77,10 @@ def pairs_within_view(first: Sequence[Position], second: Sequence[Position]) -> 
     yield from ((row, column) for row, column in np.argwhere(meet & alone).tolist())
 
 
-def _overlap(one: Position, other: Position) -> float:
+def _overlap(one: Position | None, other: Position | None) -> float:
     """The area that two boxes share, as a share of the area that they cover."""
+    if not (one and other):
+        return 0
     corners = np.reshape([one.edges, other.edges], (2, 2, 2))
     shared = (corners[:, 1].min(axis=0) - corners[:, 0].max(axis=0)).clip(0).prod()
     return float(shared / max((corners[:, 1] - corners[:, 0]).prod(axis=1).sum() - shared, 1e-9))

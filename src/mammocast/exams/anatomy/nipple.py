@@ -5,14 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from mammocast.exams.anatomy.sketch import Sketch, Values
+from mammocast.exams.anatomy.sketch import CUT_OFF_PIXELS, Sketch, Values
 
 _RAYS = np.radians(np.linspace(-70, 80, 151))
 # How much each sign counts, in the order of `_signs`.
 _WEIGHTS = np.array([0.45, 0.9, 25.0, 14.0])
 _DUCT_REACH_PIXELS = 40
-# A breast that meets the picture's front edge along more than this has lost its nipple.
-_CUT_OFF_PIXELS = 25
 _MAX_DOUBT_PIXELS = 15
 
 
@@ -32,13 +30,13 @@ def find_nipple(sketch: Sketch, tilt: float) -> Nipple | None:
 
     Returns None if the front of the breast is not in the picture.
     """
-    if not sketch.body[sketch.middle].any():
+    if sketch.ends_in_padding or not sketch.body[sketch.middle].any():
         return None
     skin, signs = _signs(sketch, tilt)
     evidence = _WEIGHTS @ signs
     chances = np.exp(evidence - evidence.max())
     point = skin[evidence.argmax()]
-    if point[0] > sketch.picture.shape[1] - 6 and sketch.body[:, -1].sum() > _CUT_OFF_PIXELS:
+    if point[0] > sketch.picture.shape[1] - 6 and sketch.body[:, -1].sum() > CUT_OFF_PIXELS:
         return None
     return Nipple(point, float(np.average(((skin - point) ** 2).sum(axis=1), weights=chances) ** 0.5))
 

@@ -1,6 +1,6 @@
 """A small copy of a view, in which its landmarks are looked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -18,6 +18,8 @@ BREAST_SIDE_PIXELS = 128
 _AIR_BRIGHTNESS = 0.04
 # The breast's mask is smoothed so much that a long nipple may stand out of it.
 _NIPPLE_ROOM_PIXELS = 5
+# A breast that meets the front edge of the detector's field along more than this has lost its nipple.
+CUT_OFF_PIXELS = 25
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,14 @@ class Sketch:
         tissue: Where the breast is.
         origin: The x and y of its top left corner in the upright picture.
         pixel: The width and height of its pixels, in those of the upright picture.
+        ends_in_padding: Whether padding cuts off the front of the breast.
     """
 
     picture: Brightness
     tissue: NDArray[np.bool_]
     origin: Values
     pixel: Values
+    ends_in_padding: bool
 
     @classmethod
     def of(cls, mammogram: Mammogram) -> Self:
@@ -54,12 +58,15 @@ class Sketch:
         column_brightness = picture[:, :12].mean(axis=0)
         wall = int((column_brightness >= 0.8 * column_brightness.max()).argmax())
         pixel = np.array([(x1 - x0) / columns, (y1 - y0) / rows])
-        return cls(picture[:, wall:], tissue[:, wall:], np.array([x0 + wall * pixel[0], y0]), pixel)
+        origin = np.array([x0 + wall * pixel[0], y0])
+        lines = whole[np.linspace(y0, y1, rows, endpoint=False, dtype=int)[_middle(rows)], :x1]
+        return cls(picture[:, wall:], tissue[:, wall:], origin, pixel, _ends_in_padding(lines, breast))
 
     def turned_over(self) -> Self:
         """The same sketch with its top and bottom exchanged."""
         origin = self.origin + self.pixel * (0, len(self.picture))
-        return type(self)(self.picture[::-1], self.tissue[::-1], origin, self.pixel * (1, -1))
+        picture, tissue = self.picture[::-1], self.tissue[::-1]
+        return replace(self, picture=picture, tissue=tissue, origin=origin, pixel=self.pixel * (1, -1))
 
     def from_upright(self, points: Values) -> Values:
         return (points - self.origin) / self.pixel - 0.5
@@ -93,13 +100,28 @@ class Sketch:
     @property
     def middle(self) -> slice:
         """The rows without those at each end, where an arm or the abdomen may reach far forward."""
-        end = len(self.picture) // 7
-        return slice(end, len(self.picture) - end)
+        return _middle(len(self.picture))
 
     def gradient(self, sigma: float) -> tuple[Values, Values]:
         """How fast the smoothed picture brightens to the right and downwards."""
         down, right = np.gradient(ndimage.gaussian_filter(self.picture, sigma))
         return right, down
+
+
+def _middle(rows: int) -> slice:
+    return slice(rows // 7, rows - rows // 7)
+
+
+def _ends_in_padding(lines: Brightness, breast: Breast) -> bool:
+    """Whether tissue stops dead at a blank column, given a line of the whole picture for each row of a sketch.
+
+    A true skin line is curved, so it meets the first blank column along a few lines at most.
+    """
+    used = np.flatnonzero(np.ptp(lines, axis=0) > 0)
+    if not used.size or used[-1] == lines.shape[1] - 1:
+        return False
+    is_tissue = lines[:, used[-1]] > breast.air_brightness + 2 * _AIR_BRIGHTNESS * breast.contrast
+    return bool(is_tissue.sum() > CUT_OFF_PIXELS)
 
 
 def _from_air_to_dense(small: Brightness, breast: Breast) -> Brightness:
