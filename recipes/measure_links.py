@@ -117,6 +117,7 @@ def measure(tables: Path, model: str, cache: Path | None) -> None:
 def measure_crowded(tables: Path, split: str) -> None:
     """Every box is marked, and masses score no higher than their rivals."""
     pairs, rng = true_positions(tables, split), random.Random(0)
+    print(f"{5 * len(pairs)} breasts are drawn for each line.")
     for masses, rivals in ((1, 1), (1, 2), (1, 4), (2, 0), (0, 1)):
         links = []
         for _ in range(5 * len(pairs)):
@@ -129,9 +130,7 @@ def measure_crowded(tables: Path, split: str) -> None:
                 for view in (0, 1)
             )
             links += [row == column < masses for row, column in pairs_across_views(*views)]
-        print(
-            f"{masses} masses, {rivals} rivals a view, {5 * len(pairs)} draws: {sum(links)} of {len(links)} right"
-        )
+        print(f"{masses} masses, {rivals} rivals a view: {sum(links)} of {len(links)} links are right")
 
 
 def check_quadrants(folder: Path, patients: int) -> None:

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from mammocast import predict
-from mammocast.exams.anatomy.places import Landmarks, Place, Point, Quadrant
+from mammocast.exams.anatomy.places import Half, Landmarks, Place, Point, Quadrant
 from mammocast.exams.results import Box
 from mammocast.reports.hanging import Hanger
 from mammocast.reports.html import EXAM_PAGE, exam_page
@@ -247,6 +247,15 @@ def test_choosing_a_finding_shows_it_in_both_views(page, tmp_path):
         box, stage = box_in(page, label), view(page, label).locator(".stage").bounding_box()
         assert middle(box) == pytest.approx(middle(stage), abs=2)
         assert box["width"] > 2 * whole
+
+
+def test_a_lesion_is_worded_from_the_view_that_knows_its_half_and_a_turned_view_is_named(page, tmp_path):
+    linked = {"lesion": 1, "in_both_views": True}
+    upper = finding(50, 140, 66, 156, score=0.8, place=Place(half=Half.UPPER), **linked)
+    cc, mlo = left_views(tmp_path, finding(20, 90, 36, 106, **linked), upper)
+    open_exam(page, tmp_path, [cc, replace(mlo, landmarks=Landmarks(is_upside_down=True))])
+    assert page.locator(".lesion p").all_text_contents() == ["left, upper on MLO, in both views"]
+    assert page.locator(".view", has_text="upside down?").get_attribute("data-view") == "L MLO"
 
 
 def test_an_unlinked_finding_gets_an_arc_at_its_distance_from_the_nipple_in_the_other_view(page, tmp_path):

@@ -119,12 +119,17 @@ def test_a_tiles_curve_gives_the_files_own_display(greyscale):
     assert np.interp(stored, *tile.curve).clip(0, 1) == pytest.approx(greyscale.display(stored), abs=2 / 255)
 
 
-def test_margins_give_way_to_the_room_on_disk_but_findings_never_do():
+def test_margins_give_way_to_the_room_on_disk_but_marked_findings_never_do():
     frame = Frame(np.random.default_rng(0).integers(4096, size=(1000, 800), dtype=np.uint16), Greyscale())
     boxes = [Box(100, 100, 200, 200), Box(105, 100, 205, 200), Box(700, 900, 850, 1100), Box(900, 0, 950, 50)]
 
-    def areas(room_bytes):
-        return [tile.area for tile in around_boxes(frame, Orientation(1000, 800), boxes, room_bytes)]
+    def areas(room_bytes, boxes=boxes, is_marked=True):
+        found = [(box, is_marked) for box in boxes]
+        return [tile.area for tile in around_boxes(frame, Orientation(1000, 800), found, room_bytes)]
 
     assert areas(1e6) == [(65, 65, 240, 235), (665, 865, 800, 1000)]
     assert areas(0) == [(95, 95, 210, 205), (695, 895, 800, 1000)]
+    large = [Box(100, 100, 700, 700)]
+    assert areas(2e5, large) == [(95, 95, 705, 705)]
+    assert areas(2e5, large, is_marked=False) == [(240, 240, 560, 560)]
+    assert areas(1e6, large, is_marked=False) == [(65, 65, 735, 735)]

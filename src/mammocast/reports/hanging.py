@@ -158,9 +158,8 @@ class Hanger:
         if self._full_resolution:
             return whole_frame(frame, orientation)
         near = (finding for finding in findings if abs(finding.frame - frame.number) <= _NEIGHBOURING_SLICES)
-        return around_boxes(
-            frame, orientation, [orientation.box_to_upright(one.box) for one in near], room_bytes
-        )
+        boxes = [(orientation.box_to_upright(finding.box), finding.marked) for finding in near]
+        return around_boxes(frame, orientation, boxes, room_bytes)
 
     def hanging(self, exam: ExamResult) -> Hanging:
         """A view's most suspicious image is hung; its others go below."""

@@ -18,7 +18,9 @@ from mammocast.exams.pixels.greyscale import Stored, Values
 from mammocast.exams.pixels.orientation import Orientation
 from mammocast.exams.results import Box
 
-_MAX_TILE_SIDE_PIXELS = 1024
+_MAX_TILE_SIDE_PIXELS, _UNMARKED_SIDE_PIXELS = 1024, 320
+# Tissue never packs smaller than this, so tiles that cannot fit need not be packed to find that out.
+_FEWEST_BYTES_A_PIXEL = 0.2
 # Margins round a finding, in shares of the picture's height. The first is about 8 mm.
 _MARGINS = (0.035, 0.018, 0.005)
 _CURVE_STEPS = 64
@@ -55,23 +57,33 @@ def whole_frame(frame: Frame, orientation: Orientation) -> list[Tile]:
 
 
 def around_boxes(
-    frame: Frame, orientation: Orientation, boxes: Sequence[Box], room_bytes: float
+    frame: Frame, orientation: Orientation, boxes: Sequence[tuple[Box, bool]], room_bytes: float
 ) -> list[Tile]:
-    """Tiles that cover these boxes of the hung image, with the widest margin that fits into `room_bytes`."""
+    """Tiles that cover these boxes of the hung image, with the widest margin that fits into `room_bytes`.
+
+    Each box comes with whether it is marked. If no margin fits, the others keep only their middle, since
+    every image of a cohort has one.
+    """
     if not boxes:
         return []
     (rows, columns), curve = orientation.upright_shape, _curve(frame, orientation)
+
+    def areas(margin: float, unmarked_side: int) -> list[Area]:
+        sides = ((box, _MAX_TILE_SIDE_PIXELS if is_marked else unmarked_side) for box, is_marked in boxes)
+        return _merged(_area_around(box, margin * rows, side, rows, columns) for box, side in sides)
+
     for margin in _MARGINS:
-        areas = _merged(_area_around(box, margin * rows, rows, columns) for box in boxes)
-        tiles = _tiles(frame, orientation, areas, curve)
-        if sum(len(tile.packed) for tile in tiles) <= room_bytes:
-            break
-    return tiles
+        wanted = areas(margin, _MAX_TILE_SIDE_PIXELS)
+        if sum(map(_size, wanted)) * _FEWEST_BYTES_A_PIXEL <= room_bytes:
+            tiles = _tiles(frame, orientation, wanted, curve)
+            if sum(len(tile.packed) for tile in tiles) <= room_bytes:
+                return tiles
+    return _tiles(frame, orientation, areas(_MARGINS[-1], _UNMARKED_SIDE_PIXELS), curve)
 
 
-def _area_around(box: Box, margin: float, rows: int, columns: int) -> Area:
+def _area_around(box: Box, margin: float, max_side: int, rows: int, columns: int) -> Area:
     def span(start: float, end: float, length: int) -> tuple[int, int]:
-        middle, reach = (start + end) / 2, min((end - start) / 2 + margin, _MAX_TILE_SIDE_PIXELS / 2)
+        middle, reach = (start + end) / 2, min((end - start) / 2 + margin, max_side / 2)
         return max(math.floor(middle - reach), 0), min(math.ceil(middle + reach), length)
 
     (left, right), (top, bottom) = span(box.x0, box.x1, columns), span(box.y0, box.y1, rows)

@@ -44,7 +44,7 @@ def linked(results: Sequence[ImageResult]) -> tuple[ImageResult, ...]:
 
 
 def _doubted(result: ImageResult, exam: Sequence[ImageResult]) -> ImageResult:
-    """A CC view cannot show that it is upside down, so it is judged by the MLO views that were stored as it was.
+    """A CC view cannot show that it is upside down, so it is judged by the MLO views of its kind.
 
     Machines may store volumes turned and their 2D images upright, or turn the images of one breast alone.
     """

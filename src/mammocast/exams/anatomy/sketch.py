@@ -113,7 +113,7 @@ def _middle(rows: int) -> slice:
 
 
 def _ends_in_padding(lines: Brightness, breast: Breast) -> bool:
-    """Whether tissue stops dead at a blank column, given a line of the whole picture for each row of a sketch.
+    """Whether tissue stops dead at a blank column, given a line of the picture for each row of a sketch.
 
     A true skin line is curved, so it meets the first blank column along a few lines at most.
     """
