@@ -38,7 +38,7 @@ def test_exams_that_a_resumed_run_adds_appear_beside_and_over_time(page, tmp_pat
     page.goto(next(tmp_path.glob("out/report_pages/*/index.html")).as_uri())
     assert not page.is_visible("#history")
     add_exam(tmp_path, 2016)
-    add_exam(tmp_path, 2018, ImagerPixelSpacing=[0.6] * 2)
+    add_exam(tmp_path, 2018, ImagerPixelSpacing=[0.8] * 2)
     add_exam(tmp_path, 2022, [("L", "CC")])
     add_exam(tmp_path, 2019, [("L", "CC")], PatientID="008")
     predictions = run()
@@ -59,7 +59,7 @@ def test_exams_that_a_resumed_run_adds_appear_beside_and_over_time(page, tmp_pat
     expect(page.locator(".beside .when")).to_have_text(["2018-01-02"] * 4)
     page.wait_for_function("[...document.images].every((picture) => picture.naturalWidth)")
     now, before = (outline_of(rect) for rect in page.locator('[data-view="L CC"] .finding rect').all())
-    assert before["width"] / now["width"] == pytest.approx(0.6 / 0.9, rel=0.01)
+    assert before["width"] / now["width"] == pytest.approx(0.8 / 0.9, rel=0.01)
     assert middle(before)[0] > middle(now)[0]
     assert printed_pages(page) == 1
 

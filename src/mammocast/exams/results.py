@@ -117,7 +117,9 @@ class RiskView:
 
 @dataclass(frozen=True, slots=True)
 class Risk:
-    """`by_year[k]` is the calibrated probability of cancer within k + 1 years.
+    """An exam's risk of cancer, and what it rests on.
+
+    `by_year[k]` is the calibrated probability of cancer within k + 1 years.
 
     `density` holds the predicted probabilities of BI-RADS a to d, if the model has that head. `saliency` is
     the size of the five-year risk's gradient for each factor. `priors` are the earlier exams that were used.

@@ -159,7 +159,10 @@ class Parenchyma:
         self._nodules = mottle * ramp(self._reach, 0.8, 0.55) * self._inside
 
     def density(self, glandularity: float, nodularity: float = 0) -> Field:
-        """Both run from 0 to 1. Nodules mottle the tissue, and leave its mean as it is."""
+        """Map the dense tissue for a glandularity and a nodularity.
+
+        Both run from 0 to 1. Nodules mottle the tissue, and leave its mean as it is.
+        """
         cone = ramp(self._reach, 0.75 + 0.4 * glandularity, 0.3) * self._inside
         gland = cone * ramp(self._lumps + 2.4 * cone * glandularity, -0.9, 3.2)
         return self._without_glands + 0.46 * gland + 0.12 * nodularity * self._nodules

@@ -24,7 +24,10 @@ _EMPTY = ("PatientBirthDate", "ReferringPhysicianName", "AcquisitionContextSeque
 
 @dataclass(frozen=True, slots=True)
 class Study:
-    """`recipe` holds all that shaped the pixels, so that different phantoms never share a UID."""
+    """The patient, day and device of a phantom exam.
+
+    `recipe` holds all that shaped the pixels, so that different phantoms never share a UID.
+    """
 
     patient_id: str
     day: date
@@ -43,7 +46,10 @@ def stored_values(brightness: Field) -> NDArray[np.uint16]:
 def as_mammogram(
     stored: NDArray[np.uint16], study: Study, side: Laterality, view: View, number: int, *, synthetic: bool
 ) -> Dataset:
-    """`stored` is already hung: a right breast has its chest wall on the right."""
+    """Wrap a 2D view as a Digital Mammography object.
+
+    `stored` is already hung: a right breast has its chest wall on the right.
+    """
     anterior, medial = ("A", "R") if side == Laterality.LEFT else ("P", "L")
     tags = {
         "SOPClassUID": uid.DigitalMammographyXRayImageStorageForPresentation,

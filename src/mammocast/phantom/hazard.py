@@ -19,7 +19,9 @@ _OLD_DEVICES_SHAPE = 1.7
 
 @dataclass(frozen=True, slots=True)
 class Patient:
-    """`glandularity`, `nodularity` and `growth` since the prior exam are on `Parenchyma`'s scales.
+    """The traits that set a phantom patient's risk.
+
+    `glandularity`, `nodularity` and `growth` since the prior exam are on `Parenchyma`'s scales.
 
     `asymmetry` is the left breast's glandularity less the right one's.
     """
@@ -79,7 +81,7 @@ class Patient:
 
     @property
     def _shape(self) -> float:
-        """Of the Weibull times to diagnosis. It gives a model a reason to learn the device."""
+        """The shape of the Weibull times to diagnosis. It gives a model a reason to learn the device."""
         return 1 if self.is_on_new_device else _OLD_DEVICES_SHAPE
 
     def follow(self, rng: np.random.Generator) -> tuple[int | None, int]:

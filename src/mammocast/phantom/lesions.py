@@ -50,7 +50,9 @@ class Site:
 
 @dataclass(frozen=True, slots=True)
 class PlannedLesion:
-    """`depth` runs from the chest wall (0) to the nipple (1), and is the same in both views.
+    """A lesion that is still to be drawn into the views.
+
+    `depth` runs from the chest wall (0) to the nipple (1), and is the same in both views.
 
     With a `site`, both views show one point in space. Without, each view draws the lesion's height anew.
     """

@@ -37,7 +37,10 @@ _HEADERS = {
 def write_risk_cohort(
     out: Path, patients: int, *, seed: int = 0, rows: int = 200, progress: Progress = silent
 ) -> None:
-    """Only a patient's latest exam has outcomes. More patients add to the cohort without changing it."""
+    """Write phantom exams with known risks, and their tables.
+
+    Only a patient's latest exam has outcomes. More patients add to the cohort without changing it.
+    """
     require_new_folder(out)
     tables: dict[str, list[Row]] = {name: [] for name in _HEADERS}
     with atomic_path(out.resolve()) as draft:

@@ -24,7 +24,7 @@ class _Sighting:
 
     @property
     def position(self) -> Position | None:
-        """That of the image whose landmarks are surest."""
+        """The position in the image whose landmarks are surest."""
         positions = (finding.position for finding in self.findings.values() if finding.position)
         return min(
             positions, key=lambda position: (not position.is_sure, not position.nipple_is_sure), default=None

@@ -15,7 +15,7 @@ _MAX_DOUBT_PIXELS = 15
 
 
 class Nipple(NamedTuple):
-    """Its x and y in the sketch, and the standard deviation of the places where it may be, in pixels."""
+    """A nipple's x and y in the sketch, and the standard deviation of where it may be, in pixels."""
 
     point: Values
     doubt: float

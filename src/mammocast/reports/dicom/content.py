@@ -11,7 +11,7 @@ MODIFIER, ACQUISITION, SELECTED = "HAS CONCEPT MOD", "HAS ACQ CONTEXT", "SELECTE
 OBSERVATION = "HAS OBS CONTEXT"
 PERCENT = sr.CodedConcept("%", "UCUM", "Percent")
 MILLIMETRES = sr.CodedConcept("mm", "UCUM", "millimeter")
-LONG_AXIS = sr.CodedConcept("103339001", "SCT", "Long axis")
+LONG_AXIS = sr.CodedConcept("103339001", "SCT", "Long Axis")
 BREASTS = {
     Laterality.LEFT: sr.CodedConcept("80248007", "SCT", "Left breast"),
     Laterality.RIGHT: sr.CodedConcept("73056007", "SCT", "Right breast"),
@@ -19,7 +19,10 @@ BREASTS = {
 
 
 def holding(parent: Dataset, *children: Dataset) -> Dataset:
-    """Not by assignment, since highdicom's items refuse children that only refer to another."""
+    """Give a content item its children, and return it.
+
+    They are not assigned, since highdicom's items refuse children that only refer to another.
+    """
     if children:
         parent.add_new("ContentSequence", "SQ", list(children))
     return parent

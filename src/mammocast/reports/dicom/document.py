@@ -161,7 +161,7 @@ def lesion_name(finding: Finding) -> str:
 
 
 def in_words(finding: Finding, image: Image) -> str:
-    """Such as "Lesion 1: left, upper outer, 14 mm, 52 mm from the nipple, in both views"."""
+    """Word a finding with its number, as in "Lesion 1: left, upper outer, 14 mm, in both views"."""
     return f"{lesion_name(finding)}: {describe(finding, image)}"
 
 
@@ -181,7 +181,7 @@ def plain(words: str) -> str:
 
 
 def algorithm(card: ModelCard) -> tuple[str, str]:
-    """Its name and version."""
+    """The model's name and version, as the reports give them."""
     return plain(
         f"mammocast {card.name} (research only)"
     ), f"{__version__} {card.weights_sha256[:12]}".strip()

@@ -13,7 +13,10 @@ from mammocast.models.card import ModelCard
 
 
 class Edition(BaseModel, frozen=True):
-    """`digest` hashes what the objects say. `serial` also hashes every earlier edition, and seeds UIDs."""
+    """One version of an exam's DICOM results.
+
+    `digest` hashes what the objects say. `serial` also hashes every earlier edition, and seeds UIDs.
+    """
 
     digest: str
     serial: str
