@@ -74,7 +74,9 @@ def test_without_mirai_risk_is_empty_unless_it_was_asked_for(tmp_path):
 
 
 def test_nothing_scored_is_status_1_with_the_reasons_saved(risk_only, tmp_path):
-    image = save(mammogram(Modality="CT", SOPClassUID=CTImageStorage), tmp_path / "a.dcm")
+    image = save(
+        mammogram(Modality="CT", SOPClassUID=CTImageStorage, BodyPartExamined="HEAD"), tmp_path / "a.dcm"
+    )
     assert risk_only(image, "-o", tmp_path / "out").status == 1
     assert "modality CT" in rows(tmp_path / "out" / "skipped.csv")[0]["reason"]
 

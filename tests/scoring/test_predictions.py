@@ -5,7 +5,7 @@ import polars as pl
 import pydicom
 import pytest
 
-from mammocast import MammocastError, predict
+from mammocast import MammocastError, calibrate, inspect, predict
 from tests.support.dicom import write_exam
 from tests.support.running import mammocast, rows
 
@@ -69,3 +69,22 @@ def test_an_error_names_the_keyword_in_python_and_the_flag_in_a_shell(tmp_path):
         "--tasks has no choice"
         in mammocast("predict", tmp_path, "-o", tmp_path / "out", "--tasks", "x").output
     )
+
+
+def test_the_text_that_jupyter_also_asks_for_is_a_summary(scored):
+    assert repr(scored[0]) == "<Predictions by starter, small: 1 exams, 1 skipped files>"
+
+
+def test_what_inspect_found_is_a_frame_too(scored):
+    predictions, out = scored
+    found = inspect(out.parent / "in")
+    shared = ["patient_id", "exam_id", "file_path", "laterality", "view", "kind"]
+    assert found.to_polars()[shared].equals(predictions.to_polars("image_scores")[shared])
+    assert found.to_pandas("skipped").equals(predictions.to_pandas("skipped"))
+    with pytest.raises(MammocastError, match="Give the inputs"):
+        predict(found)
+
+
+def test_calibrate_asks_for_the_folder_of_a_loaded_model(scored, detector, tmp_path):
+    with pytest.raises(MammocastError, match="name or folder"):
+        calibrate(detector, scored[0], "outcomes.csv", tmp_path / "new")

@@ -65,7 +65,7 @@ def build(
         int, _option("An index exam is followed by a diagnosis within this many months.", _DETECTION)
     ] = CohortRules.index_months,
     positives: Annotated[
-        Positives, _option("Which exams get cancer = 1.", _DETECTION)
+        Positives, _option("Which exams of a patient with cancer get cancer = 1.", _DETECTION)
     ] = CohortRules.positives,
     negatives: Annotated[
         Negatives,
@@ -78,10 +78,14 @@ def build(
     benigns: Annotated[
         bool,
         typer.Option(
-            "--benigns", help="Mix in one benign biopsy to ten negatives.", rich_help_panel=_DETECTION
+            "--benigns",
+            help="Include one exam with a benign biopsy for every ten negatives.",
+            rich_help_panel=_DETECTION,
         ),
     ] = False,
-    seed: Annotated[int, _option("Seeds the choice among a patient's exams.", _DETECTION)] = CohortRules.seed,
+    seed: Annotated[
+        int, _option("The same seed chooses the same exam of each patient.", _DETECTION)
+    ] = CohortRules.seed,
     exclude_cancers_within: Annotated[
         int | None,
         _option("Leave out exams with a cancer within this many months, such as 6.", _RISK, "MONTHS"),
@@ -104,7 +108,7 @@ def build(
         bool,
         typer.Option(
             "--training",
-            help="Label patients without a split by the training rules.",
+            help="Label patients who have no split as training exams are labelled.",
             rich_help_panel=_TRAINING,
         ),
     ] = False,

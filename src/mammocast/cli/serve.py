@@ -52,7 +52,9 @@ def serve(
     ] = None,
     max_waiting: Annotated[int, Option(help="Refuse new studies while this many are waiting.")] = 10_000,
     min_free_gib: Annotated[float, Option(help="Refuse images while less disk space is free.")] = 2,
-    max_upload_gib: Annotated[float, Option(help="The size of the largest request, zips unpacked.")] = 16,
+    max_upload_gib: Annotated[
+        float, Option(help="Refuse a request larger than this, with its zips unpacked.")
+    ] = 16,
     stall_seconds: Annotated[
         float, Option(help="Cut off a caller that is silent this long mid-message.")
     ] = 30,
@@ -65,7 +67,8 @@ def serve(
     ] = None,
     session_hours: Annotated[float, Option(help="Sign a browser out after this many hours.")] = 12,
     trusted_proxy: Annotated[
-        list[str] | None, Option(metavar="ADDRESS", help="A reverse proxy whose headers are believed.")
+        list[str] | None,
+        Option(metavar="ADDRESS", help="The address of a reverse proxy whose headers are trusted."),
     ] = None,
     user_header: Annotated[
         str | None, Option(metavar="HEADER", help="The header in which that proxy names the signed-in user.")

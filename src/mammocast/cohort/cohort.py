@@ -80,6 +80,9 @@ class Cohort:
     tumour_columns: tuple[str, ...]
     notes: tuple[str, ...]
 
+    def __repr__(self) -> str:
+        return f"<Cohort of {len(self.exams):,} listed exams, {self.rules.design} design>"
+
     def to_polars(self) -> "pl.DataFrame":
         """The outcomes table as a polars data frame, with typed columns."""
         columns, rows = self.outcomes_table()

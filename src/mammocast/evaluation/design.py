@@ -12,9 +12,6 @@ from mammocast.evaluation.inputs.scores import is_birads
 from mammocast.evaluation.models import Model
 from mammocast.evaluation.study import Study
 
-CONSECUTIVE_COMMAND = (
-    "mammocast cohort build EXAMS --registry REGISTRY --design consecutive -o consecutive.csv"
-)
 _READING_COLUMN = re.compile(r"recall|radiologist", re.I)
 _BIRADS_CATEGORIES = 7
 # In a clinic an exam has one or two readers, and now and then an arbiter.
@@ -23,6 +20,14 @@ _CONTROLS_READ_AS_NEGATIVE = (
     "its exams without cancer were chosen because the radiologists read them as negative, which gives that "
     "reading a specificity of 100%"
 )
+
+
+def consecutive_call() -> str:
+    """The Python call or the command that makes a cohort of all screens."""
+    return option(
+        'build_cohort(exams, registry, rules=CohortRules(design="consecutive"))',
+        "`mammocast cohort build EXAMS --registry REGISTRY --design consecutive -o consecutive.csv`",
+    )
 
 
 def refuse_unless_all_screens(study: Study, what: str) -> None:
@@ -36,7 +41,8 @@ def refuse_unless_all_screens(study: Study, what: str) -> None:
 def why_not_all_screens(study: Study) -> str:
     """Why the exams analysed do not have the share of cancers that all screens have, if they do not."""
     if _is_matched(study):
-        return "cancers are too common in a matched cohort; use `mammocast cohort build --design consecutive`"
+        call = option('CohortRules(design="consecutive")', "`mammocast cohort build --design consecutive`")
+        return f"cancers are too common in a matched cohort; use {call}"
     if study.uneven_scoring:
         return (
             f"{study.uneven_scoring}, so they do not stand for all screens; score every exam, or give the "
@@ -81,7 +87,7 @@ def why_rates_are_biased(study: Study) -> str:
 def _refuse(study: Study, what: str, why: str, otherwise: str = "") -> NoReturn:
     raise MammocastError(
         f"{study.outcomes.table.path} is a matched cohort, which cannot give {what}: {why}. "
-        f"Make a cohort of all screens with `{CONSECUTIVE_COMMAND}`.{otherwise}"
+        f"Make a cohort of all screens with {consecutive_call()}.{otherwise}"
     )
 
 

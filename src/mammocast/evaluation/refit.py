@@ -94,8 +94,8 @@ def _require_fit_exams(study: Study, first_year: Sample) -> None:
         raise MammocastError(f"A calibration is fitted to whole exams. Leave out {option('per_breast')}.")
     if study.excluded_months or why_rates_are_biased(study):
         raise MammocastError(
-            "These outcomes leave out early cancers, which a model's risks must include. Make them again "
-            "with `mammocast cohort build`, without --exclude-cancers-within or --exclude-screen-positive."
+            "These outcomes leave out early cancers, which a model's risks must include. Build the cohort "
+            f"again, without {option('exclude_cancers_within')} or {option('exclude_screen_positive')}."
         )
     if is_risk and len(study.models[0].scores) != HORIZON_YEARS:
         raise MammocastError(

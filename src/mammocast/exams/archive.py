@@ -16,6 +16,7 @@ from mammocast.exams.codes import FileCode
 from mammocast.exams.exam import Archive, Image, Skipped
 from mammocast.exams.grouping import group_exams
 from mammocast.exams.in_memory import ArrayImage, describe_in_memory
+from mammocast.exams.inventory import Inventory
 from mammocast.exams.reading import describe
 from mammocast.exams.source import Source, find_sources
 from mammocast.notes import Note
@@ -42,6 +43,10 @@ def as_inputs(inputs: Inputs) -> list[Input]:
     is_single = isinstance(inputs, str | PathLike | Dataset) or is_frame(inputs) or is_picture
     listed: list[Input] = []
     for given in inputs if isinstance(inputs, Iterable) and not is_single else [inputs]:
+        if isinstance(
+            given, Inventory
+        ):  # As a table it lacks the skipped files, which may be of the other breast.
+            raise MammocastError("What `inspect` returned is no input. Give the inputs that it was given.")
         if (path := path_of(given)) and not path.exists():
             raise MammocastError(f"{path} does not exist. Check the path.")
         if not (path or isinstance(given, Dataset | ArrayImage) or is_frame(given)):
@@ -67,7 +72,7 @@ def as_paths(inputs: Inputs) -> list[Path]:
 
 def inspect(
     inputs: Inputs, *, exclude: Path | None = None, dialect: Dialect = PLAIN, progress: Progress = silent
-) -> Archive:
+) -> Inventory:
     """Find the exams among the inputs, and the files that would be skipped, without scoring anything.
 
     Pixels are read only to tell a copy from a repeat, so what is wrong with a picture shows in `predict`.
@@ -80,7 +85,8 @@ def inspect(
         progress: A function that wraps each long loop, to show its progress.
 
     Returns:
-        The exams, in order of patient id and exam id, and every skipped file with its reason.
+        The exams, in order of patient id and exam id, and every skipped file with its reason. Its
+        `to_pandas()` and `to_polars()` list the images.
 
     Example:
         ```python
@@ -104,7 +110,9 @@ def inspect(
     described = progress(_described(files), "reading headers", len(files))
     archive = group_exams(chain(skipped, in_memory, described))
     # Records on disk would not keep the content of images in memory alive.
-    return Archive(tuple(archive.exams), tuple(archive.skipped)) if in_memory else archive
+    if in_memory:
+        return Inventory(tuple(archive.exams), tuple(archive.skipped))
+    return Inventory(archive.exams, archive.skipped)
 
 
 def exams_of_rows(rows: "Sequence[ImageRow]", progress: Progress = silent) -> Archive:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from os import PathLike
 from pathlib import Path
 
 import platformdirs
@@ -42,6 +43,8 @@ def named_models() -> dict[str, Path]:
 
 def find_model(model: str | Path) -> Path:
     """A name, or else a folder. A folder that shares a model's name is reached as `./name`."""
+    if not isinstance(model, str | PathLike):
+        raise MammocastError(f"Give the model's name or folder here, not a {type(model).__name__}.")
     named = named_models()
     if isinstance(model, str) and model in named:
         return named[model]

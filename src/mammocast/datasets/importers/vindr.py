@@ -20,6 +20,7 @@ from mammocast.datasets.importers.imported import (
     view_names,
     within,
 )
+from mammocast.errors import option
 from mammocast.exams.exam import Kind, Stated
 from mammocast.exams.image_table import LATERALITIES
 from mammocast.exams.results import Box
@@ -72,7 +73,8 @@ def read_vindr(download: Download, progress: Progress, *, birads_as_truth: bool 
     note = (
         "BI-RADS 4 and 5 stand for cancer here. Results measure agreement with radiologists."
         if birads_as_truth
-        else "With no pathology, BI-RADS 3 to 5 have no label. --birads-as-truth takes 4 and 5 for cancer."
+        else "With no pathology, BI-RADS 3 to 5 have no label. "
+        f"{option('birads_as_truth')} takes 4 and 5 for cancer."
     )
     return Imported(images, {"outcomes.csv": [_outcome(views) for views in by_study.values()]}, [note])
 

@@ -8,7 +8,7 @@ from mammocast.cohort.design import RECALLED, DetectionMode
 from mammocast.cohort.outcome_columns import detection_modes, recalls
 from mammocast.cohort.rules import Design
 from mammocast.errors import option
-from mammocast.evaluation.design import CONSECUTIVE_COMMAND, why_not_all_screens
+from mammocast.evaluation.design import consecutive_call, why_not_all_screens
 from mammocast.evaluation.discrimination import versus
 from mammocast.evaluation.models import Model
 from mammocast.evaluation.numbers import counted, percent_text
@@ -18,11 +18,6 @@ from mammocast.evaluation.sample import Sample
 from mammocast.evaluation.study import Study
 from mammocast.stats.arrays import Flags, Floats
 
-CHOSEN_BY_READING = (
-    "The screens without cancer all have the same recall decision, so they seem to have been chosen by their "
-    "reading, and cannot show how well the radiologists did. This needs all screens, as from "
-    f"`{CONSECUTIVE_COMMAND}`."
-)
 _MATCHED = "radiologists_recall_rate_"
 # Screening finds under 1 cancer in 100 screens, and recalls more than 1 in 100 of the rest.
 _MOST_CANCER_SHARE, _MOST_CONTROLS_READ_ALIKE = 0.03, 300
@@ -85,6 +80,15 @@ def audit_rates(measures: Measures, calls: Flags) -> list[Metric]:
 AUDIT_HEADINGS = ("Recall rate", "Cancers recalled per 1,000", "PPV", "Sensitivity", "Specificity")
 
 
+def chosen_by_reading() -> str:
+    """The message for screens that cannot be compared with their own reading."""
+    return (
+        "The screens without cancer all have the same recall decision, so they seem to have been chosen by "
+        "their reading, and cannot show how well the radiologists did. This needs all screens, as from "
+        f"{consecutive_call()}."
+    )
+
+
 def all_screens_section(study: Study, recalled: Floats | None = None) -> Section | None:
     """None unless the outcomes are of consecutive screens, with the radiologists' decisions.
 
@@ -102,7 +106,7 @@ def all_screens_section(study: Study, recalled: Floats | None = None) -> Section
         return None
     screens, measures = Screens.of(study, sample, recalled), Measures.on(sample, RADIOLOGISTS)
     if screens.were_chosen_by_reading(study):
-        return Section("All screens", [f"This section is left out. {CHOSEN_BY_READING}"])
+        return Section("All screens", [f"This section is left out. {chosen_by_reading()}"])
     readers, notes = [_Reader("Radiologists", measures, screens.recalled)], []
     for model in study.models:
         source = ThresholdSource.of(study, model, ~np.isnan(recalled))

@@ -20,10 +20,10 @@ from mammocast.evaluation.programme.pathways import PATHWAYS, SECOND_READER, Pat
 from mammocast.evaluation.programme.recorded import Recorded
 from mammocast.evaluation.programme.screens import (
     AUDIT_HEADINGS,
-    CHOSEN_BY_READING,
     Screens,
     all_screens_section,
     audit_rates,
+    chosen_by_reading,
 )
 from mammocast.evaluation.programme.trials import IF_FOUND, Trial, cancers_recalled, volumes
 from mammocast.evaluation.programme.workflow_text import assumptions, finding
@@ -39,7 +39,7 @@ def workflow_sections(study: Study, recorded: Recorded) -> Iterator[Section | No
     """`recorded` is of all exams of the outcomes table, and has a decision for each that is analysed."""
     screens, readings = Screens.of(study, study.everyone, recorded.decision), recorded.of(study.everyone)
     if screens.were_chosen_by_reading(study):
-        raise MammocastError(CHOSEN_BY_READING)
+        raise MammocastError(chosen_by_reading())
     pathways = [
         pathway for pathway in PATHWAYS if readings.is_double_read.any() or not pathway.needs_double_reading
     ]
