@@ -33,7 +33,7 @@ MATCHED_OUTCOMES = frame(MATCHED, (*IDS, "cancer", "exam_label", "birads", "verd
 
 @pytest.mark.parametrize("column", ["birads", "verdict"])
 def test_the_reading_that_chose_the_controls_is_not_evaluated(column):
-    with pytest.raises(MammocastError, match="--design consecutive"):
+    with pytest.raises(MammocastError, match='design="consecutive"'):
         evaluate_detection(SCORES, MATCHED_OUTCOMES, options=quick(score=column))
 
 
@@ -42,7 +42,7 @@ def test_a_matched_cohort_gives_discrimination_but_no_calibration(tmp_path):
     assert result.metric("auc").value == pytest.approx(roc_auc_score(CANCER, CASES["detection_score"]))
     assert result.metric("observed_over_expected").value is None
     save_model(tmp_path / "model", card("detection"), b"weights")
-    with pytest.raises(MammocastError, match="--design consecutive"):
+    with pytest.raises(MammocastError, match='design="consecutive"'):
         calibrate(tmp_path / "model", SCORES, MATCHED_OUTCOMES, tmp_path / "new")
 
 
@@ -53,7 +53,7 @@ def test_clinical_readings_of_a_matched_cohort_are_refused_and_a_reader_study_is
         < 0.9
     )
     double_read = study.filter(pl.col("reader_id") < 3)
-    with pytest.raises(MammocastError, match="--design consecutive"):
+    with pytest.raises(MammocastError, match='design="consecutive"'):
         evaluate_readers([], MATCHED_OUTCOMES, readings=double_read, options=quick())
     assert evaluate_readers(
         [], MATCHED_OUTCOMES, readings=double_read, options=quick(reader_study=True)

@@ -98,7 +98,10 @@ def write_training_images(path: Path, cohort: Cohort, exams: Iterable[Exam]) -> 
 
 
 def _pathology(one: LabelledExam, image: Image) -> Pathology | None:
-    """None for the other breast of a cancer, for both if its side is unknown, and before a later cancer."""
+    """The label of one image for training.
+
+    It is None for the other breast of a cancer, for both if its side is unknown, and before a later cancer.
+    """
     if one.detection.cancer:
         side = (one.tumour or {}).get("laterality")
         return Pathology.MALIGNANT if side in (image.laterality, BOTH_BREASTS) else None

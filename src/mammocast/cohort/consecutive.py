@@ -60,7 +60,10 @@ def _exclusion(patient: Patient, visit: Visit, months: int, registry_ends: date)
 
 
 def _mode(patient: Patient, visit: Visit, months: int) -> DetectionMode | None:
-    """None where there is no cancer, or where it is not known whether the screen was recalled."""
+    """Say how a screen's cancer was found.
+
+    It is None where there is no cancer, or where it is not known whether the screen was recalled.
+    """
     following = _next_screen_before_diagnosis(patient, visit)
     if not visit.cancer_within(months):
         is_next_round = (

@@ -90,7 +90,10 @@ def recorded_rules(table: Table) -> set[tuple[str, str]]:
 
 
 def recorded_design(table: Table) -> RecordedDesign:
-    """If tables of both designs were joined, the result counts as matched."""
+    """Read the design that `cohort build` recorded in an outcomes table.
+
+    If tables of both designs were joined, the result counts as matched.
+    """
     kinds = {cell.casefold() for cell in table.text(DESIGN)}
     recorded = recorded_rules(table)
 

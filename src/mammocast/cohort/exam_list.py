@@ -52,7 +52,7 @@ class ListedExam:
 
     @property
     def was_recalled(self) -> bool | None:
-        """As the table says, or else by BI-RADS. At screening, any category but 1 and 2 is a recall."""
+        """Whether the exam was recalled: as the table says, or else if its BI-RADS is neither 1 nor 2."""
         return (
             self.birads not in NEGATIVE
             if self.recalled is None and self.birads is not None
@@ -62,7 +62,10 @@ class ListedExam:
 
 @dataclass(frozen=True)
 class ExamList:
-    """`splits` holds each patient and split that a table states. `columns` are those that were found."""
+    """The exams that a user listed.
+
+    `splits` holds each patient and split that a table states. `columns` are those that were found.
+    """
 
     exams: list[ListedExam]
     subgroup_names: tuple[str, ...] = ()
@@ -77,7 +80,10 @@ def can_name_subgroup(column: str) -> bool:
 
 
 def screening_flags(table: Table) -> list[bool | None]:
-    """`exam_type` may be a procedure's description, such as "MG Screening Bilateral"."""
+    """Say of each row whether it is a screening exam, or None if that is not stated.
+
+    `exam_type` may be a procedure's description, such as "MG Screening Bilateral".
+    """
 
     def parse(cell: str) -> bool | None:
         screening, diagnostic = (bool(re.search(word, cell, re.I)) for word in ("screen", "diag"))

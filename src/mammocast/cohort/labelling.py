@@ -25,7 +25,10 @@ def label_cohort(
     rules: CohortRules,
     earlier_splits: Mapping[str, Split],
 ) -> Cohort:
-    """`earlier_splits` are those of the output that this cohort replaces."""
+    """Give each listed exam its outcomes and its split, or the reasons why it has none.
+
+    `earlier_splits` are those of the output that this cohort replaces.
+    """
     if rules.exclude_screen_positive and all(exam.was_recalled is None for exam in listed.exams):
         raise MammocastError(
             f"{option('exclude_screen_positive')} needs BI-RADS. Give a table as {option('birads')}, "

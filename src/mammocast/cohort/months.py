@@ -13,7 +13,7 @@ def months_after(day: date, months: int) -> date:
 
 
 def is_months_later(earlier: date, later: date, fewest: int, most: int) -> bool:
-    """Both edges belong to the window."""
+    """Whether `later` lies from `fewest` to `most` months after `earlier`, both ends included."""
     return months_after(earlier, fewest) <= later <= months_after(earlier, most)
 
 

@@ -79,7 +79,9 @@ def _names_exam(exam: Identity) -> bool:
 
 
 class Outcomes:
-    """`exams` are sorted, so that no result depends on the order of the rows.
+    """An outcomes table, read as one entry for each exam.
+
+    `exams` are sorted, so that no result depends on the order of the rows.
 
     An exam may have several rows, as in Mirai's metadata. With `per_breast`, each breast counts as an exam.
     """

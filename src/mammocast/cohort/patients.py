@@ -97,7 +97,7 @@ class Visit:
 
 @dataclass(slots=True, eq=False)
 class Patient:
-    """`visits` are in order of date."""
+    """One patient, with her `visits` in order of date."""
 
     patient_id: str
     record: Record

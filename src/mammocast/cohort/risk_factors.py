@@ -140,7 +140,7 @@ class RiskFactorTable:
         }
 
     def for_exam(self, exam: Identity) -> RiskFactors | None:
-        """None if no row speaks of the exam."""
+        """Look up an exam's risk factors, or return None if the table has no row for it."""
         patient_rows, exam_rows = self._index.patient_rows(exam), self._index.exam_rows(exam)
         if not patient_rows and not exam_rows:
             return None
@@ -201,7 +201,7 @@ def lacking_rows(source: TableSource | None, unmatched: int, exams: int) -> tupl
 
 
 def stated_densities(images: Table) -> dict[tuple[str, str], int]:
-    """By patient and exam, from an image table. Where the breasts differ, BI-RADS takes the denser."""
+    """Read each exam's density from an image table. Where the breasts differ, the denser one counts."""
     densities: dict[tuple[str, str], int] = {}
     exams = zip(images.text("patient_id"), images.text("exam_id"), strict=True)
     for exam, density in zip(exams, choices(images, "density", DENSITIES), strict=True):
@@ -211,7 +211,7 @@ def stated_densities(images: Table) -> dict[tuple[str, str], int]:
 
 
 def _age(birth_date: date | None, exam: Identity) -> int | None:
-    """None where the dates give an impossible age: one wrong date must not stop a cohort."""
+    """The age at the exam, or None if it is impossible, since one wrong date must not stop a cohort."""
     if not birth_date or not (day := exam.exam_date):
         return None
     age = day.year - birth_date.year - ((day.month, day.day) < (birth_date.month, birth_date.day))

@@ -45,7 +45,7 @@ def given_splits(rows: Iterable[tuple[str, Split | None]]) -> dict[str, Split]:
 
 
 def split_column(table: Table) -> str | None:
-    """`split_group`, or else a column such as `split` or `set` that holds nothing but the names of splits."""
+    """Find the column of splits: `split_group`, or one such as `set` that holds only names of splits."""
 
     def holds_splits(name: str) -> bool:
         cells = {cell.casefold() for cell in set(table.text(name)) if cell and not is_missing(cell)}

@@ -113,7 +113,10 @@ def _labelled(
 
 
 def _lesions_of(image: Image, boxes: Mapping[Path, list[Lesion]]) -> Iterator[Lesion]:
-    """In a volume that is stored as one file a slice, a box's file gives its frame."""
+    """Turn an image's rows of the box table into lesions.
+
+    In a volume that is stored as one file a slice, a box's file gives its frame.
+    """
     for frame, source in enumerate(image.sources, 1):
         for lesion in boxes.get(source.path, ()):
             yield replace(lesion, frame=frame) if image.slices else lesion

@@ -34,7 +34,10 @@ _SEEN = {
 
 
 class Exclusion(NamedTuple):
-    """`exams` and any `details` have an entry for each exam of the outcomes table."""
+    """One reason for leaving exams out, and the exams to which it applies.
+
+    `exams` and any `details` have an entry for each exam of the outcomes table.
+    """
 
     exams: Flags
     code: LeftOutCode
@@ -68,7 +71,10 @@ def describe_where(options: Options) -> str:
 
 
 def of_other_endpoints(truth: Truth) -> Iterator[Exclusion]:
-    """For risk these exams stay, censored at the diagnosis, unless that leaves them no follow-up."""
+    """Leave out the cancers that are not known to be invasive.
+
+    For risk these exams stay, censored at the diagnosis, unless that leaves them no follow-up.
+    """
     is_unusable = truth.labels.years == 0 if truth.labels else True
     yield Exclusion(truth.in_situ & is_unusable, LeftOutCode.OTHER_ENDPOINT, "an in situ cancer")
     yield Exclusion(

@@ -17,7 +17,10 @@ from mammocast.stats.localisation import Level, Locations, correctly_located
 
 @dataclass(frozen=True, eq=False)
 class PlacedCancers:
-    """`sample` holds the controls, and the cancers whose place is known at this level."""
+    """The exams on which localisation is judged at one level, such as the breast or the quadrant.
+
+    `sample` holds the controls, and the cancers whose place is known at this level.
+    """
 
     level: Level
     sample: Sample
@@ -25,7 +28,10 @@ class PlacedCancers:
     unplaced: int
 
     def located(self, marks: Sequence[Place], scores: Sequence[float] | None = None) -> Flags | str:
-        """With `scores`, only an exam's highest mark counts. Text is the reason why it cannot be told."""
+        """Flag the cancers that a mark locates, or return the reason why that cannot be told.
+
+        With `scores`, only an exam's highest mark counts.
+        """
         exams = set(self.sample.rows.tolist())
         kept = [at for at, mark in enumerate(marks) if mark.exam in exams]
         return attempt(

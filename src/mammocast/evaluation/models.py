@@ -28,7 +28,10 @@ _MOST_CATEGORIES = 10
 
 @dataclass(frozen=True, eq=False)
 class Threshold:
-    """`values` has a threshold for each exam, since a risk model has another for exams with risk factors."""
+    """The score from which a model calls an exam positive.
+
+    `values` has a threshold for each exam, since a risk model has another for exams with risk factors.
+    """
 
     values: Floats
     basis: str

@@ -30,7 +30,7 @@ _SMALLEST_P_SHOWN = 0.001
 
 
 class _Format(NamedTuple):
-    """`limits` are values that only a number which really has them may be written as."""
+    """How a kind of number is written. Rounding never turns another value into one of its `limits`."""
 
     decimals: int
     scale: int = 1

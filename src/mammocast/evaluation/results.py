@@ -162,7 +162,10 @@ Block = Table | Figure | Listing | str
 
 @dataclass(frozen=True)
 class Section:
-    """`findings` are sentences for the report's first screen. `tripod` are the TRIPOD+AI items it meets."""
+    """One section of an evaluation's report.
+
+    `findings` are sentences for the report's first screen. `tripod` are the TRIPOD+AI items it meets.
+    """
 
     title: str
     blocks: Sequence[Block]

@@ -137,7 +137,7 @@ def select(
 
 
 def _chosen_split(splits: NDArray[np.str_], options: Options, usual: Split) -> Split | None:
-    """None stands for the exams without a split."""
+    """Choose the split to analyse. None stands for the exams without a split."""
     present = sorted(set(splits.tolist()) - {""})
     if options.split is None and usual not in present and "" in splits:
         return None

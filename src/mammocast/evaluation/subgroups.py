@@ -54,7 +54,10 @@ def _title(grouping: Grouping) -> str:
 def _table(
     study: Study, headings: Sequence[str], results: Mapping[Grouping, Measured], caption: str
 ) -> Table:
-    """With one model, a subgroup is a row. With several, it is a heading above a row for each."""
+    """Lay out the subgroups' results.
+
+    With one model, a subgroup is a row. With several, it is a heading above a row for each.
+    """
 
     def padded(metrics: Sequence[Metric]) -> Row:
         return [*metrics, *[""] * (len(headings) - len(metrics))]

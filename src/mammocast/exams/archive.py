@@ -43,9 +43,8 @@ def as_inputs(inputs: Inputs) -> list[Input]:
     is_single = isinstance(inputs, str | PathLike | Dataset) or is_frame(inputs) or is_picture
     listed: list[Input] = []
     for given in inputs if isinstance(inputs, Iterable) and not is_single else [inputs]:
-        if isinstance(
-            given, Inventory
-        ):  # As a table it lacks the skipped files, which may be of the other breast.
+        # As a table, an inventory lacks the skipped files, which may show the other breast.
+        if isinstance(given, Inventory):
             raise MammocastError("What `inspect` returned is no input. Give the inputs that it was given.")
         if (path := path_of(given)) and not path.exists():
             raise MammocastError(f"{path} does not exist. Check the path.")
@@ -63,7 +62,7 @@ def paths_among(inputs: Iterable[Input]) -> list[Path]:
 
 
 def as_paths(inputs: Inputs) -> list[Path]:
-    """For callers that take only files and folders."""
+    """List the inputs as paths, for callers that take only files and folders."""
     listed = as_inputs(inputs)
     if len(paths := paths_among(listed)) < len(listed):
         raise MammocastError("Only the paths of files and folders can be given here.")

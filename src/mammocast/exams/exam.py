@@ -216,7 +216,7 @@ class Skipped:
 
     @property
     def label(self) -> str:
-        """Such as "L CC". Empty if the side or the view is not known."""
+        """The side and the view, such as "L CC". It is empty if either is not known."""
         return f"{self.laterality} {self.view}" if self.laterality and self.view else ""
 
     @property
@@ -259,7 +259,7 @@ class Exam:
         return bool(self.unreadable_beside)
 
     def best_images_first(self) -> list[Image]:
-        """As risk prefers them: 2D exposures, then synthetic 2D, then volumes; of each, the latest."""
+        """The images as risk prefers them: 2D exposures, synthetic 2D, then volumes; the latest first."""
         latest_first = self.images[::-1]
         return sorted(latest_first, key=lambda image: (image.frames > 1, image.kind == Kind.SYNTHETIC))
 

@@ -37,7 +37,10 @@ class ImageRow:
 
 @dataclass(frozen=True)
 class ImageTable:
-    """`rows` are in the order of `table`, whose label columns only training reads."""
+    """A user's table of images.
+
+    `rows` are in the order of `table`, whose label columns only training reads.
+    """
 
     table: Table
     rows: list[ImageRow]
@@ -51,7 +54,10 @@ def file_beside(table: Table, file_path: str) -> Path:
 def read_image_table(
     source: TableSource, dialect: Dialect = PLAIN, also_expected: Collection[str] = ()
 ) -> ImageTable:
-    """`also_expected` names further columns that the caller will read from the result's `table`."""
+    """Read a table that lists images with their patients, sides and views.
+
+    `also_expected` names further columns that the caller will read from the result's `table`.
+    """
     table = read_table(
         source,
         required=("patient_id", "exam_id", "laterality", "view", "file_path"),

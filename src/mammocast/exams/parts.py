@@ -72,7 +72,7 @@ class Part:
 
     @cached_property
     def contents(self) -> tuple[list[Image], list[Skipped]]:
-        """Its distinct images, with slices assembled into volumes, and the files that are left out."""
+        """Return the distinct images, with slices assembled into volumes, and the files that are left out."""
         files = [*assemble_volumes([file for file in self.files if isinstance(file, Image)])]
         left_out = [file for file in (*self.files, *files) if isinstance(file, Skipped)]
         images: list[Image] = []

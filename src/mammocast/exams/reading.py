@@ -44,7 +44,7 @@ def _skimmed(source: Source, stated: Stated) -> Image | Skipped | None:
 def describe_with_header(
     source: Source, stated: Stated = _NOTHING_STATED
 ) -> tuple[Image | Skipped, Dataset | None]:
-    """As `describe`, with the DICOM header too if there is one that can be parsed."""
+    """Describe a file as `describe` does, and return its DICOM header too if that can be parsed."""
     header = None
     try:
         with _failures_as_reasons(_BAD_HEADER):

@@ -58,7 +58,7 @@ def _completed(card: ModelCard, exam: PreparedExam[Any], raw: dict[str, float]) 
     if reason and is_risk:
         return Assessment(card.model_id, gap=Note(ModelCode.NO_RISK, f"no risk: {reason}"))
     if reason:
-        gap = Note(ModelCode.NO_DETECTION_SCORE, f"no detection score: {reason}")
+        gap = Note(ModelCode.NO_DETECTION_SCORE, f"no {card.task} score: {reason}")
         return Assessment(card.model_id, gap=gap)
 
     risk = None
@@ -70,7 +70,7 @@ def _completed(card: ModelCard, exam: PreparedExam[Any], raw: dict[str, float]) 
         score, threshold = by_year[-1], card.threshold_for(risk)
     else:
         values = {column: card.calibrated_scores(value).item() for column, value in raw.items()}
-        score, threshold = values["detection_score"], card.threshold()
+        score, threshold = values[TASKS[card.task].columns[0]], card.threshold()
     return Assessment(
         card.model_id,
         values,

@@ -44,7 +44,10 @@ class Calibration(Settings):
     fitted_on: str
 
     def apply(self, raw_probabilities: ArrayLike) -> NDArray[np.float64]:
-        """For risks, the last axis runs over years, and a later year's is never below an earlier one's."""
+        """Calibrate raw probabilities.
+
+        For risks, the last axis runs over years, and a later year's is never below an earlier one's.
+        """
         return apply_lines(raw_probabilities, self.x, self.slopes, self.intercepts)
 
 

@@ -40,7 +40,10 @@ class MisfitError(ValueError):
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """`root` is the saved object, with inert stand-ins for its classes. `storages` hold its numbers."""
+    """A PyTorch checkpoint that was read without running any of its code.
+
+    `root` is the saved object, with inert stand-ins for its classes. `storages` hold its numbers.
+    """
 
     root: Any
     storages: dict[str, NDArray[Any]]

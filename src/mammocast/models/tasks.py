@@ -12,7 +12,10 @@ RISK_COLUMNS = tuple(f"risk_{year}y" for year in range(1, HORIZON_YEARS + 1))
 
 @dataclass(frozen=True)
 class TaskFacts:
-    """`columns` hold a model's numbers in `exam_scores.csv`, and `flag_column` whether it is positive."""
+    """What mammocast needs to know of a task.
+
+    `columns` hold a model's numbers in `exam_scores.csv`, and `flag_column` whether it is positive.
+    """
 
     default_model: str
     columns: tuple[str, ...]

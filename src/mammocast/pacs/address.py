@@ -32,7 +32,7 @@ class Tls:
         return self._identified(ssl.create_default_context(cafile=self.authority))
 
     def for_listening(self) -> ssl.SSLContext:
-        """With an authority, callers must show a certificate that it has signed."""
+        """The TLS context for a server. With an authority, callers must show a certificate that it signed."""
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=self.authority)
         context.verify_mode = ssl.CERT_REQUIRED if self.authority else ssl.CERT_NONE
         return self._identified(context)
@@ -64,7 +64,10 @@ class Pacs:
         our_ae_title: str = DEFAULT_AE_TITLE,
         tls: Tls | None = None,
     ) -> "Pacs":
-        """`authorization` is sent to a DICOMweb server as the header of that name."""
+        """Read a PACS's address.
+
+        `authorization` is sent to a DICOMweb server as the header of that name.
+        """
         try:
             parts = urlsplit(url)
             title, port = unquote(parts.username or ""), parts.port

@@ -47,7 +47,10 @@ _USUAL_CLASSES = (
 
 
 class DimseConnection:
-    """It holds one association at a time. With `move_port` it retrieves by C-MOVE, and otherwise by C-GET."""
+    """A connection to a PACS by DIMSE.
+
+    It holds one association at a time. With `move_port` it retrieves by C-MOVE, and otherwise by C-GET.
+    """
 
     def __init__(self, pacs: Pacs, move_port: int | None) -> None:
         self._pacs, self._move_port, self.line = pacs, move_port, Line()

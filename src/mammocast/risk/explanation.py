@@ -31,7 +31,7 @@ class EncodedView(NamedTuple):
 
 
 def encode_views(encoder: ResNet, pictures: Sequence[Tensor], engine: Engine) -> list[EncodedView]:
-    """`encoder` has been prepared by `engine`."""
+    """Run the views through the encoder, which `engine` must have prepared."""
 
     @torch.no_grad()
     def encode(batch: Tensor) -> list[EncodedView]:
@@ -44,7 +44,10 @@ def encode_views(encoder: ResNet, pictures: Sequence[Tensor], engine: Engine) ->
 def risk_maps(
     views: Sequence[PreparedView], encoded: Sequence[EncodedView], gradients: Tensor, stride: int
 ) -> list[NDArray[np.uint8]]:
-    """At each feature's cell: the risk that would go, to first order, if the feature fell to its mean."""
+    """Map where in each view the risk comes from.
+
+    Each cell holds the risk that would go, to first order, if the feature fell to its mean.
+    """
     maps = []
     for view, one, gradient in zip(views, encoded, gradients, strict=True):
         shares = (gradient * one.prominence).cpu()

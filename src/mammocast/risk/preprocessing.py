@@ -43,7 +43,7 @@ def windowed(image: Image, frame: Frame) -> Pixels16:
 
 
 def uses_voi_table(image: Image, greyscale: Greyscale) -> bool:
-    """Only GE's images went through their VOI table in training."""
+    """Whether to window by the file's VOI table. In Mirai's training, only GE's images were."""
     return bool(greyscale.voi_table and _GENERAL_ELECTRIC.search(image.manufacturer))
 
 

@@ -45,7 +45,10 @@ _DONE = "visits scored"
 
 
 class _Job(NamedTuple):
-    """`editions` holds the record of each study's latest DICOM results, by its UID."""
+    """The studies that are fetched and scored together.
+
+    `editions` holds the record of each study's latest DICOM results, by its UID.
+    """
 
     key: str
     visits: tuple[Visit, ...]
@@ -53,7 +56,10 @@ class _Job(NamedTuple):
 
 
 class _Outcome(NamedTuple):
-    """`strays` are the files and studies that belong to none of the exams."""
+    """What came of one job.
+
+    `strays` are the files and studies that belong to none of the exams.
+    """
 
     key: str
     exams: list[Scored]

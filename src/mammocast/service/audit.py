@@ -17,7 +17,10 @@ _NEVER_ERASED = ("time", "event", "by", "user", "method", "status")
 
 
 class Caller(NamedTuple):
-    """`address` is AE@ADDRESS for a DICOM sender. `user` is empty unless a person is known."""
+    """Who made a request, as the audit log names them.
+
+    `address` is AE@ADDRESS for a DICOM sender. `user` is empty unless a person is known.
+    """
 
     address: str = ""
     user: str = ""
@@ -28,7 +31,7 @@ _THE_SERVICE = Caller()
 
 class Audit:
     def __init__(self, data: Path, count: Callable[[str], object] = lambda _event: None) -> None:
-        """`count` is told the name of each event."""
+        """Open the audit log. `count` is called with the name of each event."""
         self._path, self._count, self._lock = data / "audit.jsonl", count, threading.Lock()
 
     def record(self, event: str, caller: Caller = _THE_SERVICE, **facts: object) -> None:

@@ -27,7 +27,10 @@ _log = logging.getLogger(__name__)
 
 
 class Service:
-    """`checks` are further functions for /health. Each returns what is wrong, or nothing."""
+    """The service's parts, and the threads that drive them.
+
+    `checks` are further functions for /health. Each returns what is wrong, or nothing.
+    """
 
     def __init__(self, settings: Settings, worker: Worker) -> None:
         self.settings, self.worker, self.metrics = settings, worker, CollectorRegistry()

@@ -25,7 +25,10 @@ class Database:
     """Changes are made one at a time and are on disk when their block ends. Reading never waits for them."""
 
     def __init__(self, path: Path, version: int, upgrade: Callable[["Database", int], None]) -> None:
-        """`upgrade` brings an older format to `version`, in one transaction. A new file has the format 0."""
+        """Open the database, and upgrade it if it is older.
+
+        `upgrade` brings an older format to `version`, in one transaction. A new file has the format 0.
+        """
         self._path, self._lock, self._thread = path, threading.RLock(), threading.local()
         self._idle_readers: list[sqlite3.Connection] = []
         try:
@@ -91,7 +94,7 @@ class Database:
             return self._writer.execute(statement, values)
 
     def run_script(self, statements: str) -> None:
-        """Unlike sqlite3's `executescript`, this stays within the transaction."""
+        """Run several statements within the transaction, which sqlite3's `executescript` would end."""
         for statement in statements.split(";\n"):
             self.run(statement)
 

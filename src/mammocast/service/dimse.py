@@ -112,7 +112,7 @@ class _ArrivingFile:
         return len(data)
 
     def flush(self) -> None:
-        """`close` does it."""
+        """Do nothing, since `close` flushes the file."""
 
     def close(self) -> None:
         try:

@@ -21,7 +21,10 @@ _SHARE_OF_TIME = 0.02
 
 
 class DriftWatch(Collector):
-    """`fault` says why the baseline that was asked for cannot be used yet, if it cannot."""
+    """Looks for drift in the service's results from time to time.
+
+    `fault` says why the baseline that was asked for cannot be used yet, if it cannot.
+    """
 
     def __init__(self, database: Database, baseline: str | None) -> None:
         self._database, self._baseline, self._lock = database, baseline, threading.Lock()
@@ -46,7 +49,7 @@ class DriftWatch(Collector):
 
     @property
     def recent_alerts(self) -> list["Point"]:
-        """Those of the last look. It never waits for a new one."""
+        """Return the alerts of the last check for drift, without waiting for a new one."""
         return self._found.recent_alerts if self._found else []
 
     def _find(self) -> None:

@@ -34,7 +34,7 @@ class Erasure:
     audit: Audit
 
     def erase_patient(self, patient_id: str) -> Erased:
-        """Of a study that also holds another patient's images, only hers are taken."""
+        """Erase a patient. From a study that also holds another patient's images, only hers are taken."""
         database = self.inbox.database
         with database.exclusive():
             images = database.rows("SELECT * FROM images WHERE patient_id = ?", patient_id)
@@ -77,7 +77,10 @@ class Erasure:
         ark_scores: dict[int, str],
         patient_id: str | None,
     ) -> Erased:
-        """After a kill, either all rows remain for another attempt, or the next start finishes the work."""
+        """Delete these rows and their files.
+
+        After a kill, either all rows remain for another attempt, or the next start finishes the work.
+        """
         database, uids = self.inbox.database, [*ark_scores.values()]
         folders = {result["number"]: result["folder"] for result in results}
         for study in studies:

@@ -58,7 +58,9 @@ def _without_one_breast(notes: Sequence[Note]) -> tuple[Note, ...]:
 
 
 class ExpiredImages:
-    """`needed` are the exam's expired images that could be scored, and have not come again.
+    """The images of an exam that have been deleted since they arrived.
+
+    `needed` are the exam's expired images that could be scored, and have not come again.
 
     A new exposure of the same view does not stand in for one, since the old one may show the cancer.
     """

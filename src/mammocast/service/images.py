@@ -58,7 +58,7 @@ def picture_digest(path: Path) -> str:
 
 
 def replaced_among(same_uid: Sequence[sqlite3.Row], slot: str, picture: str | None) -> list[sqlite3.Row]:
-    """Of a study's images with the new image's SOPInstanceUID, choose those that it replaces.
+    """Choose which of a study's images with the same SOPInstanceUID the new image replaces.
 
     In DICOM that is all of them. But some anonymisers give every image one UID, so an image stays if it is
     known to be another picture and also has another `slot`: its side, view, kind, time and number.

@@ -48,7 +48,10 @@ class Outbox:
         return True
 
     def _mark(self, number: int, failure: str, stored: list[str]) -> bool:
-        """After a failure each wait is twice the last, and there is no last attempt."""
+        """Record an attempt to deliver a result.
+
+        After a failure each wait is twice the last, and there is no last attempt.
+        """
         if failure:
             changes = (
                 "due = ? + min(1 << min(attempts, 20), ?), attempts = attempts + 1, remark = ?, stored = ?"

@@ -32,7 +32,7 @@ _LONGEST_DAYS = 36_500
 
 
 class User(NamedTuple):
-    """Only an administrator may erase patients and manage users."""
+    """A user of the service. Only an administrator may erase patients and manage users."""
 
     name: str
     is_admin: bool = False

@@ -58,7 +58,10 @@ class Proxy:
 
 @dataclass(frozen=True)
 class Limits:
-    """`stall_seconds` is how long a caller may be silent in the middle of a message."""
+    """The limits on what callers may send.
+
+    `stall_seconds` is how long a caller may be silent in the middle of a message.
+    """
 
     waiting_studies: int = 10_000
     free_bytes: int = 0
@@ -101,7 +104,7 @@ class Settings:
 
     @property
     def incoming_folder(self) -> Path:
-        """For files that have not been acknowledged, and other temporary files."""
+        """The folder for files that have not been acknowledged, and for other temporary files."""
         return self.data / "incoming"
 
     @property

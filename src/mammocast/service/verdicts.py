@@ -14,7 +14,10 @@ Tables = dict[str, list[dict[str, Any]]]
 
 
 class StoredImage(NamedTuple):
-    """`source.name` is its SOPInstanceUID. A file that cannot be scored has a `reason`."""
+    """An image that the service has received.
+
+    `source.name` is its SOPInstanceUID. A file that cannot be scored has a `reason`.
+    """
 
     study: str
     source: Source

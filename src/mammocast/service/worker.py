@@ -155,7 +155,7 @@ class _Process:
 
 
 def _work(pipe: Connection, models: ModelChoice, temporary_folder: Path) -> None:
-    """It keeps nothing on disk, so it can be killed at any moment."""
+    """Run the scoring process. It keeps nothing on disk, so it can be killed at any moment."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     warnings.filterwarnings("ignore", module="pydicom")  # they quote the value, which may be a name
     threading.Thread(target=_end_with_parent, daemon=True).start()

@@ -17,7 +17,9 @@ FOLDS = 5
 
 @dataclass(frozen=True)
 class AddedValue:
-    """`gain` is the combination's AUC on held-out patients minus the clinical model's own.
+    """What a model adds to a clinical model.
+
+    `gain` is the combination's AUC on held-out patients minus the clinical model's own.
 
     `odds_ratio` is for one standard deviation of the score, at the same clinical risk. Its `p_value` tests
     whether the score adds anything, which a comparison of nested models' AUCs does poorly (Pepe 2013).

@@ -28,7 +28,10 @@ from mammocast.stats.significance import wilson_interval
 
 @dataclass(frozen=True)
 class CalibrationBin:
-    """`observed` is None where it has no value, and `undefined_reason` then says why."""
+    """The predicted and the observed risk of one group of exams.
+
+    `observed` is None where it has no value, and `undefined_reason` then says why.
+    """
 
     lowest_risk: float
     highest_risk: float

@@ -21,7 +21,9 @@ from mammocast.stats.roc import require_both_classes
 
 @dataclass(frozen=True)
 class CalibrationLine:
-    """Both are on the scale of log odds, where a calibrated model has a slope of 1 and an intercept of 0.
+    """The calibration slope and intercept.
+
+    Both are on the scale of log odds, where a calibrated model has a slope of 1 and an intercept of 0.
 
     A slope below 1 means that the risks are too extreme. The intercept is fitted with the slope held at 1
     (calibration in the large), and is above 0 when the model predicts too few cancers.

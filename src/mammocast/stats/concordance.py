@@ -40,7 +40,10 @@ class Concordance:
 
 @dataclass(frozen=True)
 class HarrellConcordance(Concordance):
-    """`tied_in_time` counts the comparable pairs of a cancer and a censoring at the same time."""
+    """Harrell's C-index, with its counts of pairs.
+
+    `tied_in_time` counts the comparable pairs of a cancer and a censoring at the same time.
+    """
 
     tied_in_time: float
 

@@ -47,7 +47,11 @@ class Bins:
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    """`counts` says how often each cluster was drawn in each resample. The other two are for each row."""
+    """A block of bootstrap resamples.
+
+    `counts` says how often each cluster was drawn in each resample. `clusters` and `sampling` give each row's
+    cluster and sampling weight.
+    """
 
     counts: NDArray[np.uint8]
     clusters: Integers

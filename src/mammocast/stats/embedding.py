@@ -14,7 +14,10 @@ FEWEST_POINTS = 4
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    """`coordinates[i]` is the place of input row `rows[i]`."""
+    """Rows laid out in a plane.
+
+    `coordinates[i]` is the place of input row `rows[i]`.
+    """
 
     rows: Integers
     coordinates: Floats

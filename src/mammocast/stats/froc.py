@@ -86,7 +86,10 @@ def _match(
     scores: ArrayLike,
     hits: Callable[[int, Integers, Floats], Flags],
 ) -> MatchedFindings:
-    """`hits` takes a lesion, the findings on its image, and their centres' offsets from its centre."""
+    """Match findings to the lesions that they hit.
+
+    `hits` takes a lesion, the findings on its image, and their centres' offsets from its centre.
+    """
     values = as_numbers("scores", scores)
     count = common_length(findings=findings.images, scores=values)
     lesion_hit, nearest = np.full(count, FALSE_POSITIVE), np.full(count, np.inf)

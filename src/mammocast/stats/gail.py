@@ -100,7 +100,10 @@ def relative_risk(woman: Woman, at_age: float) -> float:
 
 
 def _project(age: float, to_age: float, rates: Rates, factors: tuple[float, float]) -> float:
-    """`factors` multiply the incidence before the age of 50 and from it."""
+    """Project the absolute risk from `age` to `to_age`.
+
+    `factors` multiply the incidence before the age of 50 and from it.
+    """
     _check(age < to_age <= OLDEST_AGE, f"to_age must be above {age:g} and at most {OLDEST_AGE}", to_age)
     risk, healthy = 0.0, 1.0
     for start, (incidence, mortality) in zip(range(YOUNGEST_AGE, OLDEST_AGE, BAND_YEARS), rates, strict=True):

@@ -18,7 +18,7 @@ Rates = tuple[tuple[float, float], ...]
 
 
 class Group(StrEnum):
-    """In the order of BCRA's race codes, 1 to 11."""
+    """The groups that the Gail model has rates for, in the order of BCRA's race codes 1 to 11."""
 
     WHITE = "white"
     BLACK = "black"

@@ -15,7 +15,10 @@ _MOST_STEPS, _TOLERANCE = 60, 1e-9
 
 @dataclass(frozen=True, eq=False)
 class LogisticFit:
-    """`influence` is rows by coefficients. Its sums of squares give the sandwich variance."""
+    """A fitted logistic regression.
+
+    `influence` is rows by coefficients. Its sums of squares give the sandwich variance.
+    """
 
     coefficients: Floats
     influence: Floats

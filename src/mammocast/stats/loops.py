@@ -20,7 +20,7 @@ _compiled = partial(compiled, nogil=True)
 
 @_compiled
 def count_picks(picks: NDArray[np.uint32]) -> Counts:
-    """From the clusters that each resample picked, how often each was picked. Nobody is picked 256 times."""
+    """Count how often each resample picked each cluster. A byte is enough, as none is picked 256 times."""
     counts = np.zeros((picks.shape[1], picks.shape[0]), np.uint8)
     for resample in range(picks.shape[0]):
         for cluster in picks[resample]:

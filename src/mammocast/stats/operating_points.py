@@ -50,7 +50,10 @@ class RocCorners:
         return (cancers - missed) / cancers, cleared / defined(cleared[-1], cleared[-1] > 0, NO_CONTROLS)
 
     def sensitivity_at(self, tallies: Floats, specificity: Floats | float) -> Floats:
-        """`tallies` are the totals of the bins in each resample."""
+        """The sensitivity of each resample at this specificity.
+
+        `tallies` are the totals of the bins in each resample.
+        """
         return _best(*self._rates(tallies), specificity)
 
     def specificity_at(self, tallies: Floats, sensitivity: Floats | float) -> Floats:

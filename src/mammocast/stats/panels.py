@@ -19,7 +19,10 @@ _LEAST_SHARED = 0.5
 
 @dataclass(frozen=True)
 class Panel:
-    """`readers` are columns of the ratings. The model's sensitivity is at the panel's specificity."""
+    """A simulated panel of readers, compared with the model.
+
+    `readers` are columns of the ratings. The model's sensitivity is at the panel's specificity.
+    """
 
     readers: tuple[int, ...]
     sensitivity: float
@@ -30,7 +33,10 @@ class Panel:
 
 @dataclass(frozen=True)
 class SimulatedPanels:
-    """Of the `possible` panels, `tried` were formed; `panels` are those with enough cases in common."""
+    """The simulated panels of one size.
+
+    Of the `possible` panels, `tried` were formed; `panels` are those with enough cases in common.
+    """
 
     panels: tuple[Panel, ...]
     tried: int

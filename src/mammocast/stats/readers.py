@@ -57,7 +57,10 @@ class ReadingMatrix:
 
 @dataclass(frozen=True)
 class ReaderComparison:
-    """`difference` is the model minus the reader. The paper's P value is its `p_greater`."""
+    """A model compared with a reader.
+
+    `difference` is the model minus the reader. The paper's P value is its `p_greater`.
+    """
 
     model: Estimate
     reader: Estimate
@@ -173,7 +176,10 @@ class _MeanReader:
 def reader_sensitivity_statistic(
     labels: ArrayLike, recalls: ArrayLike, *, located: ArrayLike | None = None
 ) -> Statistic:
-    """With `located`, shaped like `recalls`, a recalled cancer counts only where that is 1."""
+    """The readers' sensitivity, as a statistic for `bootstrap`.
+
+    With `located`, shaped like `recalls`, a recalled cancer counts only where that is 1.
+    """
     return _MeanReader(labels, recalls, located).statistic(_Tally.sensitivity)
 
 

@@ -31,7 +31,7 @@ class Link:
         return zip(self.rows.tolist(), self.exams.tolist(), strict=True)
 
     def exams_by_id(self) -> dict[tuple[str, str], int]:
-        """By this table's own patient_id and exam_id, which the files beside it repeat."""
+        """Map this table's own patient_id and exam_id, which the files beside it repeat, to the exams."""
         patients, exams = self.table.text("patient_id"), self.table.text("exam_id")
         return {(patients[row], exams[row]): exam for row, exam in self.pairs()}
 
@@ -62,7 +62,7 @@ class Link:
         return result
 
     def text(self, column: str, cells: Sequence[str | None], remedy: str = "Keep one of them.") -> list[str]:
-        """As `numbers`, with "" for none."""
+        """Each exam's text in a column, or "" where it has none. Rows are reconciled as in `numbers`."""
         words = ["", *filter(None, dict.fromkeys(cells))]
         code = {word: number for number, word in enumerate(words) if word}
         codes = self.numbers(column, [code.get(cell or "", np.nan) for cell in cells], remedy)

@@ -120,7 +120,10 @@ def _read_boxes(download: Download) -> dict[_Volume, list[_Annotation]]:
 
 def _find_files(download: Download) -> dict[_Volume, Path]:
     def spellings(parts: Sequence[str]) -> list[tuple[str, ...]]:
-        """Some downloads write NA for an empty description, and the API keeps only the series folder."""
+        """The ways in which a download may spell a file's folders.
+
+        Some downloads write NA for an empty description, and the API keeps only the series folder.
+        """
         folders = tuple(part.replace("-NA", "") for part in parts[-3:-1])
         return [folders, folders[-1:]] if re.fullmatch(r"[\d.]{10,}", "".join(folders[-1:])) else [folders]
 

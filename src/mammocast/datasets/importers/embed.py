@@ -177,7 +177,10 @@ def _regions(cell: str) -> list[Box]:
 def _pathology(
     hers: Sequence[_Finding], its: Sequence[_Finding], day: date | None, side: Laterality | None
 ) -> Pathology | None:
-    """By date, since a result is not always entered on the row of the screen that led to it."""
+    """Find the biopsy result of one breast at one screen.
+
+    It is matched by date, since a result is not always entered on the row of the screen that led to it.
+    """
     soon = [
         finding.result
         for finding in hers

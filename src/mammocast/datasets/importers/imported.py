@@ -26,7 +26,10 @@ _LABEL_COLUMNS = ("patient_id", "exam_id", "laterality", "view", "pathology")
 
 @dataclass(frozen=True, slots=True)
 class ImportedImage:
-    """`path` is None for an image that was not downloaded. Boxes are in the file's stored pixels."""
+    """One image of a public data set, with its labels.
+
+    `path` is None for an image that was not downloaded. Boxes are in the file's stored pixels.
+    """
 
     patient_id: str
     exam_id: str
@@ -64,7 +67,10 @@ class ImportedImage:
 
 @dataclass(frozen=True)
 class Imported:
-    """`tables` are whole tables by file name, such as `outcomes.csv`. They need no image to be present."""
+    """What an importer read from a download.
+
+    `tables` are whole tables by file name, such as `outcomes.csv`. They need no image to be present.
+    """
 
     images: Sequence[ImportedImage]
     tables: Mapping[str, Sequence[Row]]

@@ -21,7 +21,7 @@ from mammocast.tables.table import read_table
 
 
 def read_rsna(download: Download, _progress: Progress) -> Imported:
-    """Only the challenge's training part has labels."""
+    """Read the training part of the RSNA challenge, which is the only part with labels."""
     table = read_table(
         download.table("train", "train.csv"),
         ("patient_id", "image_id", "laterality", "view", "cancer"),

@@ -41,7 +41,7 @@ _AS_TRUTH: Pathologies = {
 
 
 def read_vindr(download: Download, progress: Progress, *, birads_as_truth: bool = False) -> Imported:
-    """There are no patient ids, so each study stands for a patient."""
+    """Read VinDr-Mammo. It has no patient ids, so each study stands for a patient."""
     pathologies = _AS_TRUTH if birads_as_truth else _NEGATIVE_ONLY
     table = read_table(
         download.table("breast.level.annotations", "breast-level_annotations.csv"),

@@ -18,7 +18,10 @@ _SLACK = 0.03
 
 
 def case_definition_section(study: Study) -> Section | None:
-    """It needs the exam labels of a matched cohort, or the days from each exam to the cancer."""
+    """The report's section on accuracy under each definition of a cancer exam.
+
+    It needs the exam labels of a matched cohort, or the days from each exam to the cancer.
+    """
     if study.options.per_breast or study.options.endpoint == "invasive":
         return None
     cancers, controls = _definitions(study)

@@ -27,7 +27,10 @@ _RATES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0)
 
 
 def lesion_section(study: Study, images_of: Mapping[str, Sequence[ScoredImage]]) -> Section:
-    """`images_of` holds, for each model, its scored images with their true boxes."""
+    """The report's section on how well the models' boxes find the true lesions.
+
+    `images_of` holds, for each model, its scored images with their true boxes.
+    """
     everyone, rows, duke_rows, curves = study.everyone, list[Row](), list[Row](), []
     analysed, cancers = set(everyone.rows.tolist()), set(everyone.rows[everyone.cancer].tolist())
     blocks: list[Block] = []

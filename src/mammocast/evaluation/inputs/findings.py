@@ -24,7 +24,10 @@ _IMAGE_COLUMNS = ("patient_id", "exam_id", "file_path")
 
 @dataclass(slots=True)
 class ScoredImage:
-    """`findings` are boxes with their frame and score. `frame_count` is None if it could not be learnt."""
+    """An image with one model's findings.
+
+    `findings` are boxes with their frame and score. `frame_count` is None if it could not be learnt.
+    """
 
     exam: int
     name: str

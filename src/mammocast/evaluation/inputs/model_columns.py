@@ -94,7 +94,10 @@ def _asked_columns(
 
 
 def _columns_meant(table: Table, pattern: str, task: Task) -> list[str]:
-    """`tc` also stands for `tc_score`, or for `tc_risk_1y` to `tc_risk_5y`."""
+    """Find the columns that a name or a pattern stands for.
+
+    `tc` also stands for `tc_score`, or for `tc_risk_1y` to `tc_risk_5y`.
+    """
     by_model = {column_key(name): columns for name, columns in recognised_scores(table, task).items() if name}
     return matching_columns(table, pattern) or list(by_model.get(column_key(pattern), {}).values())
 

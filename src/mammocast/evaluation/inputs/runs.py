@@ -61,7 +61,7 @@ class Run:
         return path if (path := self.file_beside(name)) and _has_rows(path) else None
 
     def record(self, task: Task) -> RunRecord:
-        """It has no cards unless `predict` left a record of the run."""
+        """Read what `predict` recorded of the run. Without such a record, the result has no cards."""
         if self.results:
             cards = [card for card in self.results.cards if card.task == task]
             record = RunRecord({f"_{card.name}" * bool(at): card for at, card in enumerate(cards)})

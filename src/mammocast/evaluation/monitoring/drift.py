@@ -90,7 +90,10 @@ class _Watched(NamedTuple):
 
 
 def find_drift(exams: MonitoredExams, baseline_months: str | None = None) -> Drift:
-    """Without `baseline_months`, the baseline builds up from the first months that raise no alert."""
+    """Compare each month of each group with the baseline.
+
+    Without `baseline_months`, the baseline builds up from the first months that raise no alert.
+    """
     if not len(exams.days):
         return Drift(undated=exams.undated)
     months = exams.days.astype("datetime64[M]")

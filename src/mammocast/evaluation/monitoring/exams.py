@@ -82,7 +82,7 @@ class MonitoredExams:
 
     @classmethod
     def from_rows(cls, rows: Iterable[Mapping[str, Any]]) -> "MonitoredExams":
-        """From rows of `exam_scores.csv` whose cells have their types already. Dates may be ISO text."""
+        """Build from rows of `exam_scores.csv` whose cells are typed already. Dates may be ISO text."""
         names = ("exam_date", *_ID_COLUMNS, *SCORE_COLUMNS.values(), *_FLAG_COLUMNS, *_TEXT_COLUMNS)
         columns: dict[str, list[Any]] = {name: [] for name in names}
         for row in rows:

@@ -34,7 +34,10 @@ def _risks(study: Study, model: Model, screens: NegativeScreens) -> Floats:
 
 
 def decision_blocks(study: Study, screens: NegativeScreens, rules: Mapping[str, Flags]) -> list[Block]:
-    """`rules` flag the same screens at every threshold, as a rule on density does."""
+    """The figures and tables of the decision curves.
+
+    `rules` flag the same screens at every threshold, as a rule on density does.
+    """
     horizon, known, rates = screens.horizon, screens.known, screens.corrected.rates
     usable = [
         model for model in study.models if NO_YEAR not in model.scores and not model.why_no_probability()

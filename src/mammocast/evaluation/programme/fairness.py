@@ -29,7 +29,10 @@ _RATES = {
 
 @dataclass(frozen=True, eq=False)
 class _Subgroup:
-    """`gaps` are the rates minus those of `reference`. A kind of cancer has only a sensitivity."""
+    """One subgroup's rates at the threshold.
+
+    `gaps` are the rates minus those of `reference`. A kind of cancer has only a sensitivity.
+    """
 
     column: str
     level: str
@@ -40,7 +43,7 @@ class _Subgroup:
 
 
 def fairness_section(study: Study) -> Section | None:
-    """None if there are no subgroups."""
+    """The report's section on differences between subgroups, or None if there are none."""
     found = groupings(study)[0]
     references = _references(study, found)
     if not found:

@@ -61,7 +61,10 @@ class Measures:
         lacking: str = "exams",
         style: Style = "percent",
     ) -> Metric:
-        """`lacking` names the rows of `among`, to say why the share is undefined if there are none."""
+        """Measure the share of the rows in `among` that are `hits`.
+
+        `lacking` names the rows of `among`, to say why the share is undefined if there are none.
+        """
         return self.metric(
             name, lambda: self.rates.share(hits, among, reason=f"there are no {lacking}"), style
         )
@@ -87,7 +90,10 @@ class ThresholdSource:
     def of(
         cls, study: Study, model: Model, usable: Flags | None = None, year: int | None = None
     ) -> "ThresholdSource":
-        """`usable` narrows the choice, and has a flag for each exam of the outcomes table."""
+        """Choose the exams that set a threshold: the dev split's if it has any, and otherwise all.
+
+        `usable` narrows the choice, and has a flag for each exam of the outcomes table.
+        """
         scores = model.at() if year is None else model.at(year)
         kept = ~np.isnan(scores) if usable is None else ~np.isnan(scores) & usable
         development, everyone = (part.where(part.of(kept)) for part in (study.development, study.everyone))

@@ -49,7 +49,9 @@ def densities(study: Study) -> tuple[Floats, list[str]]:
 
 @dataclass(frozen=True, eq=False)
 class NegativeScreens:
-    """`sample.cancer` is a cancer within the horizon. `known` marks the screens with a known outcome.
+    """The screens that were read as negative, after which MRI could be offered.
+
+    `sample.cancer` is a cancer within the horizon. `known` marks the screens with a known outcome.
 
     `corrected` holds those screens alone, weighted by the inverse chance of being followed for that long.
     """
@@ -74,7 +76,7 @@ class NegativeScreens:
 
     @property
     def cancer(self) -> Flags:
-        """For the screens of known outcome."""
+        """Whether a cancer followed, for each screen whose outcome is known."""
         return self.sample.cancer[self.known]
 
     def risk_among(self, flagged: Flags) -> Rate:

@@ -73,7 +73,9 @@ def _safety_net(recorded: Recorded, _low: Flags, high: Flags) -> Replay:
 
 @dataclass(frozen=True)
 class Pathway:
-    """`name` is that of the option which lists its shares. They are of the `side` lowest or highest scores.
+    """One way of using AI in a screening programme.
+
+    `name` is that of the option which lists its shares. They are of the `side` lowest or highest scores.
 
     The report opens with the share nearest to `usual_share`, so that the results play no part in the choice.
     `can_lose` and `can_gain` say whether it can drop a recall that was made, and add one that was not.

@@ -90,7 +90,9 @@ def chosen_by_reading() -> str:
 
 
 def all_screens_section(study: Study, recalled: Floats | None = None) -> Section | None:
-    """None unless the outcomes are of consecutive screens, with the radiologists' decisions.
+    """The report's section that compares the models with the radiologists on all screens.
+
+    It is None unless the outcomes are of consecutive screens, with the radiologists' decisions.
 
     `recalled` replaces the outcomes table's own decisions.
     """

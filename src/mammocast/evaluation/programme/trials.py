@@ -33,7 +33,10 @@ def cancers_recalled(measures: Measures, recalled: Flags) -> Metric:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """`setting` says which scores the pathway acts on, such as "lowest 60%", and `selected` marks them."""
+    """One pathway, simulated at one threshold.
+
+    `setting` says which scores the pathway acts on, such as "lowest 60%", and `selected` marks them.
+    """
 
     pathway: Pathway
     setting: str

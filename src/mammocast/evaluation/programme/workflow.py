@@ -36,7 +36,10 @@ _AS_READ = "As read"
 
 
 def workflow_sections(study: Study, recorded: Recorded) -> Iterator[Section | None]:
-    """`recorded` is of all exams of the outcomes table, and has a decision for each that is analysed."""
+    """The sections of the report of `evaluate workflow`.
+
+    `recorded` is of all exams of the outcomes table, and has a decision for each that is analysed.
+    """
     screens, readings = Screens.of(study, study.everyone, recorded.decision), recorded.of(study.everyone)
     if screens.were_chosen_by_reading(study):
         raise MammocastError(chosen_by_reading())

@@ -11,7 +11,7 @@ _VISIT_MARKS = ("StudyTime", "StudyID", "AcquisitionDate", "StationName", "Devic
 
 
 def read_identity(header: Header, stated: Stated) -> Identity | None:
-    """None if neither the header nor the table names the exam."""
+    """Read whose exam a file belongs to, or return None if neither the header nor the table says."""
     study_uid = text(header, "StudyInstanceUID")
     if not (exam_id := stated.exam_id or study_uid):
         return None

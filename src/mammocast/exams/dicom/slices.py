@@ -21,7 +21,10 @@ _THICKEST_SLICE_MM = 3
 
 
 def read_slice_place(header: Header, stated_kind: Kind | None) -> SlicePlace | None:
-    """None for a whole volume, a synthetic image, and an image that nothing marks as a slice."""
+    """Read where a file lies in a volume that is stored as one file for each slice.
+
+    It is None for a whole volume, a synthetic image, and an image that nothing marks as a slice.
+    """
     if frame_count(header) > 1 or is_marked_synthetic(header):
         return None
     corner = _numbers(header, "PlanePositionSequence", "ImagePositionPatient", 3)

@@ -25,7 +25,10 @@ _MARGIN_PIXELS = 2
 
 @dataclass(frozen=True, slots=True)
 class Breast:
-    """`mask` covers the whole picture at a small size, and errs on the side of too much."""
+    """Where the breast lies in a picture, and how bright it is.
+
+    `mask` covers the whole picture at a small size, and errs on the side of too much.
+    """
 
     mask: NDArray[np.bool_]
     air_brightness: float

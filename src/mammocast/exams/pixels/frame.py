@@ -23,7 +23,10 @@ FrameFilter = Callable[[int, int], bool]
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    """`number` is the frame's place in the file, from 1, and `depth` its place along the volume, from 0."""
+    """The stored pixels of one frame, with the rules for displaying them.
+
+    `number` is the frame's place in the file, from 1, and `depth` its place along the volume, from 0.
+    """
 
     stored: Stored
     greyscale: Greyscale

@@ -34,7 +34,10 @@ class LookupTable:
 
     @property
     def white(self) -> int:
-        """Some tables declare 16 bits and hold 12, so their entries say how deep they are."""
+        """The table's value for white.
+
+        Some tables declare 16 bits and hold 12, so their entries say how deep they are.
+        """
         return 2 ** max(int(self.entries.max()).bit_length(), 1) - 1
 
     def apply(self, values: Values) -> Values:

@@ -14,7 +14,10 @@ _COUNT_AND_SHARE = re.compile(r"([\d,]+) (\([\d.]+%\))")
 
 
 class Cell(NamedTuple):
-    """`notes` are the letters of its footnotes. `shade` is the opacity of its background."""
+    """One cell of a table in the report.
+
+    `notes` are the letters of its footnotes. `shade` is the opacity of its background.
+    """
 
     text: str
     interval: str = ""

@@ -28,7 +28,10 @@ class Chart(NamedTuple):
 
 
 def control_chart(measure: Measure, points: Sequence[Point], months: Sequence[str]) -> Chart:
-    """`months` are all that the report covers, so that its charts line up."""
+    """Chart one measure month by month, with its limits.
+
+    `months` are all that the report covers, so that its charts line up.
+    """
     # The wide limits of a month with a handful of exams must not flatten the other months.
     usual = max(point.n for point in points) / 4
     shown = [point.value for point in points]

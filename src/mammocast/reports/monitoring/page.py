@@ -23,7 +23,7 @@ class Shift(NamedTuple):
 
 
 def drift_page(drift: Drift, home: str = "") -> str:
-    """`home` is the address of a page to go back to."""
+    """Render the drift report. `home` is the address of a page to go back to."""
     months = _axis(sorted({point.month for point in drift.points}))
     series: dict[str, dict[str, list[Point]]] = defaultdict(lambda: defaultdict(list))
     for point in drift.points:

@@ -13,7 +13,10 @@ from mammocast.risk.mirai.release import Release, released_card, unverified_card
 
 
 def convert(sources: Sequence[Source], name: str, release: Release) -> tuple[ModelCard, dict[str, Tensor]]:
-    """Only files that all have the published hashes get MIT's card."""
+    """Convert Mirai's three files into a card and tensors.
+
+    Only files that all have the published hashes get MIT's card.
+    """
     encoder_file, transformer_file, calibrator_file = sources
     encoder = parse_file(encoder_file, "Mirai's encoder", lambda file: convert_encoder(read_checkpoint(file)))
     architecture, aggregator = parse_file(

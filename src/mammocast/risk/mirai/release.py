@@ -24,7 +24,10 @@ LICENCE = "MIT. MIT and MGH have filed patents on the method."
 
 @dataclass(frozen=True)
 class Release:
-    """`files` are the encoder, transformer and calibrator. No hash of either zip is published."""
+    """Where Mirai is published, and how to recognise its files.
+
+    `files` are the encoder, transformer and calibrator. No hash of either zip is published.
+    """
 
     url: str
     files: tuple[ReleasedFile, ...]

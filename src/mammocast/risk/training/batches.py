@@ -42,7 +42,10 @@ class Batch(NamedTuple):
 
 
 class Batches:
-    """`is_hybrid` never hides a factor, since Hybrid DL cannot predict it."""
+    """The batches of exams that a risk model trains on.
+
+    `is_hybrid` never hides a factor, since Hybrid DL cannot predict it.
+    """
 
     def __init__(
         self,

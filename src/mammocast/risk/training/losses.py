@@ -33,7 +33,10 @@ class Discriminator(nn.Sequential):
 
 
 class RiskLoss(nn.Module):
-    """Without an encoder, a batch holds features. `keeps_statistics` freezes the encoder's batch norms."""
+    """The loss that trains a risk model.
+
+    Without an encoder, a batch holds features. `keeps_statistics` freezes the encoder's batch norms.
+    """
 
     def __init__(
         self,

@@ -100,7 +100,7 @@ class Training:
         self._key = short_hash(reader_key, seed, preset.precision, preset.pixels_at_once, workers.count)
 
     def run(self, exams: Sequence[FollowedExam], start: Start | None) -> Outcome:
-        """`exams` are those of the train and dev splits, with their priors."""
+        """Train every stage. `exams` are those of the train and dev splits, with their priors."""
         preset, architecture = self._preset, self._preset.architecture
         cache = self._pixels
         if start and not start.end_to_end:  # a frozen encoder needs each picture once, so none is kept

@@ -29,7 +29,7 @@ def known_study(service: Service, study_uid: str) -> dict[str, Any]:
 
 
 def result_file(service: Service, result: sqlite3.Row | None, part: str, name: str) -> FileResponse:
-    """It is looked for among the files that are there, so that no name can choose a path."""
+    """Serve a result's file. It is looked up among those that exist, so that no name can choose a path."""
     for path in service.results.files(result, part):
         if path.name == name:
             return FileResponse(path, media_type=_MEDIA_TYPES.get(path.suffix))

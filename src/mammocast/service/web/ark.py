@@ -99,7 +99,7 @@ def routes(service: Service) -> APIRouter:
 
     @router.post("/dicom/uri")
     def score_uri() -> Response:
-        """Always refused."""
+        """Refuse Ark's route that fetches an address, since a caller could aim it anywhere."""
         why = "The service never fetches an address that a caller supplies. Send the files to /dicom/files."
         return _failure(MammocastError(why))
 

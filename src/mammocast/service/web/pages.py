@@ -44,7 +44,7 @@ def routes(service: Service) -> APIRouter:
 
     @router.get("/studies/{study}")
     def study_page(study: str, request: Request) -> Response:
-        """`study` is its id or its UID, so that a worklist elsewhere can link here."""
+        """A study's page. `study` is its id or its UID, so that a worklist elsewhere can link here."""
         found = known_study(service, study)
         current, images = results.current(found["id"]), worklist.images(found["id"])
         related = map(worklist.with_id, sorted(service.inbox.related(found["id"]) - {found["id"]}))

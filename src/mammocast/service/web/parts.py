@@ -26,7 +26,10 @@ _BYTES_BETWEEN_DISK_CHECKS = 2**26
 
 @dataclass(frozen=True)
 class Part:
-    """`file_name` is the sender's, and is only ever shown. `fault` says why a part could not be unpacked."""
+    """One uploaded file or form field.
+
+    `file_name` is the sender's, and is only ever shown. `fault` says why a part could not be unpacked.
+    """
 
     field: str
     file_name: str

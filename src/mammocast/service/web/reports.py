@@ -40,7 +40,7 @@ def routes(service: Service) -> APIRouter:
 
     @router.get("/result-{number:int}/{study}/{name}")
     def superseded_report(number: int, study: str, name: str, request: Request) -> Response:
-        """It may be the only one with the findings of a breast whose images have expired."""
+        """An earlier result's report, which may alone show the findings of a breast whose images expired."""
         if all(result["number"] != number for result in worklist.history(study)):
             raise HTTPException(404, "The study has no such result, or it has been erased.")
         if name != EXAM_PAGE:
