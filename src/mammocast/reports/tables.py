@@ -215,7 +215,7 @@ def write_risk_explanations(folder: Path, exams: Sequence[ExamResult], factors: 
         (
             (
                 *(*_ids(exam).values(), len(risk.priors)),
-                *([view.weight for view in risk.views] or [None] * len(STANDARD_LABELS)),
+                *(tuple(view.weight for view in risk.views) or (None,) * len(STANDARD_LABELS)),
                 *(risk.density or [None] * 4),
                 *map(risk.saliency.get, inputs),
             )
