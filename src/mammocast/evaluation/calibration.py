@@ -97,7 +97,7 @@ def ratio_metric(study: Study, sample: Sample, model: Model, year: int, result: 
 
 
 def calibration_section(study: Study) -> Section:
-    sample, rows, plots, bins, findings = study.everyone, list[Row](), [], [], list[str]()
+    sample, rows, plots, bins, findings = study.everyone, list[Row](), list[Plot](), [], list[str]()
     drawn = sample.draw(dict(_statistics(study)))
     for colour, model in enumerate(study.models):
         last = max(model.scores)
@@ -166,7 +166,7 @@ def _metrics(study: Study, model: Model, year: int, drawn: Mapping[_Key, Resampl
         **{"mean_predicted": "percent", "observed_risk": "percent", "observed_over_expected": "ratio"},
         **{"calibration_slope": "ratio", "calibration_intercept": "ratio", "brier": "significant"},
     }
-    results: dict[str, Result] = dict.fromkeys(styles, risks)
+    results: dict[str, Result] = dict.fromkeys(styles, risks) if isinstance(risks, str) else {}
     if not isinstance(risks, str):
         line = attempt(calibration_line, follow_up, risks, horizon, **sample.clustering)
         results = {

@@ -136,7 +136,7 @@ def seen_by_models(
 ) -> tuple[dict[Role, list[Exclusion]], list[str]]:
     """The exams of patients whom a model has seen, by role, and warnings on what was not checked."""
     exclusions: dict[Role, list[Exclusion]] = {role: [] for role in Role}
-    warnings = []
+    warnings: list[str] = []
     for model in models:
         cards = {source.card.patients: source.card for source in model.sources if source.card}
         for card in cards.values():

@@ -43,7 +43,10 @@ _UNUSED = ("shared_rep_filter.", "classifier_linear.")
 
 
 def convert(sources: Sequence[Source], name: str, release: Release) -> tuple[ModelCard, dict[str, Tensor]]:
-    """Only checkpoints that all have published hashes get NYU's card."""
+    """Convert GMIC's checkpoints into a card and tensors.
+
+    Only checkpoints that all have published hashes get NYU's card.
+    """
     if not 1 <= len(sources) <= len(POOLING_SHARES):
         raise MammocastError(f"Give 1 to {len(POOLING_SHARES)} of GMIC's checkpoints, not {len(sources)}.")
     hashes = [sha256_in(source) for source in sources]

@@ -78,7 +78,10 @@ class GmicNetwork(nn.Module):
         self.fusion = nn.Linear(_GLOBAL_WIDTHS[-1] + _LOCAL_WIDTH, 2)
 
     def forward(self, window: Tensor, engine: Engine | None = None) -> Outputs:
-        """`window` is (1, 1, row, column). Without an engine, torch alone does the work."""
+        """Score one window of a picture.
+
+        `window` is (1, 1, row, column). Without an engine, torch alone does the work.
+        """
         engine = engine or Engine(window.device, plain=True)
         features = dense(engine.run(self.whole, window)[-1])
         saliency = self.saliency(features)[0].sigmoid()
@@ -106,6 +109,6 @@ def choose_patches(saliency: Tensor) -> list[tuple[int, int]]:
 
 
 def empty_ensemble(members: int) -> nn.ModuleList:
-    """Without memory or random weights, for weights that are about to be assigned."""
+    """Build the networks without allocating their weights, which the caller is about to assign."""
     with torch.device("meta"):
         return nn.ModuleList(GmicNetwork() for _ in range(members))

@@ -27,7 +27,10 @@ class Architecture(Settings):
 
 @dataclass(frozen=True)
 class Release:
-    """`demo_images` and model 1's benign and malignant `demo_scores` are by view, such as "L CC"."""
+    """Where GMIC is published, and how to recognise its files.
+
+    `demo_images` and model 1's benign and malignant `demo_scores` are by view, such as "L CC".
+    """
 
     url: str
     checkpoints: tuple[ReleasedFile, ...]

@@ -37,7 +37,7 @@ def read_vectors(study: Study, model: Model) -> Vectors | None:
     sampled = set(
         np.random.default_rng(study.options.seed).permutation(study.everyone.rows)[:MOST_VECTORS].tolist()
     )
-    found = {}
+    found: dict[int, ArrayLike] = {}
     for source in model.sources:
         exam_of = source.link.exams_by_id()
         found |= {exam_of[key]: vector for key, vector in _vectors(source) if exam_of.get(key) in sampled}

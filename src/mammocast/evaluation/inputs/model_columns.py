@@ -43,7 +43,7 @@ def find_models(
     """
     asked = _asked_columns(patterns, score_links, other_links, task)
     models: dict[str, Model] = {}
-    notes = []
+    notes: list[str] = []
     for link in score_links:
         own = [source for source in sources if source.whole_link is link]
         found = [*_own_models(own, outcomes, task, has_others=bool(asked[link]))]

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from mammocast.errors import option
 from mammocast.evaluation.discrimination import versus
 from mammocast.evaluation.inputs.readings import Readings
+from mammocast.evaluation.numbers import Style
 from mammocast.evaluation.readers.performance import (
     Reader,
     measures,
     read_by,
     style_of,
 )
-from mammocast.evaluation.results import Block, Metric, Row, Section, Style, Table
+from mammocast.evaluation.results import Block, Metric, Row, Section, Table
 from mammocast.evaluation.sample import Sample, attempt
 from mammocast.evaluation.study import Study
 from mammocast.stats.readers import (
@@ -66,7 +67,7 @@ def comparison_section(study: Study, readings: Readings, readers: Sequence[Reade
     """Every model against the mean reader, and the first against each reader."""
     pairs = [*((at, readers[0]) for at in range(len(study.models))), *((0, reader) for reader in readers[1:])]
     blocks: list[Block] = []
-    findings = []
+    findings: list[str] = []
     for metric, (title, _) in _COMPARISONS.items():
         if metric in measures(readings):
             cells = [compare(study, study.everyone, readings, metric, at, reader) for at, reader in pairs]

@@ -21,7 +21,7 @@ _CAPTION = (
 def other_readers_section(study: Study, readings: Readings) -> Section | None:
     if len(readings.readers) < 2:
         return None
-    sample, rows, findings = study.everyone, list[Row](), []
+    sample, rows, findings = study.everyone, list[Row](), list[str]()
     given: dict[Measure, Floats | None] = {
         "auc": readings.ratings,
         "sensitivity": readings.recalls,

@@ -7,7 +7,8 @@ import numpy as np
 
 from mammocast.evaluation.discrimination import curve_series, rate_point, roc_plot, roc_series
 from mammocast.evaluation.inputs.readings import Readings
-from mammocast.evaluation.results import Figure, Metric, Row, Section, Series, Style, Table
+from mammocast.evaluation.numbers import Style
+from mammocast.evaluation.results import Figure, Metric, Row, Section, Series, Table
 from mammocast.evaluation.sample import Sample, attempt
 from mammocast.evaluation.study import Study
 from mammocast.stats.readers import (

@@ -15,7 +15,7 @@ _starting = threading.Lock()
 
 @cache
 def core_count() -> int:
-    """As many as torch would use, so OMP_NUM_THREADS limits them; but no more than a container allows."""
+    """How many cores to use: torch's count, which OMP_NUM_THREADS sets, within a container's limit."""
     if _usual_threads() <= 2:
         return _usual_threads()
     from joblib import cpu_count

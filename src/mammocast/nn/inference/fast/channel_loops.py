@@ -21,7 +21,10 @@ def convolve_depthwise(
     offsets: Offsets,
     out: Floats,
 ) -> None:
-    """`taps` is (tap, channel), `after` the bias and the activation, and `offsets` room for one window."""
+    """Convolve each channel with its own kernel.
+
+    `taps` is (tap, channel), `after` the bias and the activation, and `offsets` room for one window.
+    """
     (side, stride, padding), (bias, activation), width = geometry, after, out.shape[1]
     for row in range(len(places)):
         picture, top, left = places[row, 0], places[row, 1] * stride, places[row, 2] * stride

@@ -34,7 +34,7 @@ class Table(NamedTuple):
 
     @classmethod
     def of(cls, pixels: Floats) -> "Table":
-        """From (picture, row, column, channel)."""
+        """Make a table of pixels that are laid out as (picture, row, column, channel)."""
         *shape, channels = pixels.shape
         vectors = new_vectors(math.prod(shape), channels)
         vectors[1:, channels:] = 0
@@ -86,7 +86,7 @@ class Convolution(NamedTuple):
     activation: int = LINEAR
 
     def run(self, sameness: Sameness) -> Table:
-        """`sameness` is the result's."""
+        """Compute the result. `sameness` says which of its pixels are equal."""
         if isinstance(self.source, Table) and self._geometry == (3, 1, 1):
             return self._by_tiles(self.source, sameness)
         return self._directly(sameness)
@@ -192,7 +192,10 @@ def _by_tap(weight: Tensor) -> Floats:
 
 
 def _by_panel(weight: Tensor, method: str) -> Floats:
-    """As (point, panel, input, output in the panel). Only Winograd's method has more than one point."""
+    """Arrange the weights as (point, panel, input, output in the panel).
+
+    Only Winograd's method has more than one point.
+    """
     outputs, inputs = weight.shape[:2]
     spare = 0, 0, 0, 0, 0, 0 if method == "grey" else -inputs % LANES, 0, -outputs % LANES
     filled = functional.pad(weight, spare)

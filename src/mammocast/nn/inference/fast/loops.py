@@ -111,7 +111,9 @@ def convolve_directly(
     starts: Offsets,
     out: Floats,
 ) -> None:
-    """`geometry` is the side, stride and padding. `after` is the bias, a shortcut's table and the activation.
+    """Convolve by summing products, without Winograd's transform.
+
+    `geometry` is the side, stride and padding. `after` is the bias, a shortcut's table and the activation.
 
     A source of three dimensions holds grey pictures that are already padded, and needs no `numbers`.
     """

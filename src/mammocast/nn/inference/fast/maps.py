@@ -40,7 +40,7 @@ class CompactMaps:
 
     @classmethod
     def of(cls, maps: Tensor) -> "CompactMaps":
-        """Of a grey picture, the commonest value is the background. Other maps have none."""
+        """Store maps compactly. A grey picture's commonest value is its background; others have none."""
         pixels = maps.permute(0, 2, 3, 1).numpy()
         if (channels := pixels.shape[-1]) > 1:
             return cls(Sameness.outside(np.ones(pixels.shape[:-1], bool)), channels, Table.of(pixels))
@@ -77,7 +77,7 @@ class CompactMaps:
         )
 
     def relu_(self, inplace: bool = True) -> "CompactMaps":
-        """Like `add_`, it leaves this object as it is: the caller must use what comes back."""
+        """Apply ReLU. Like `add_`, it leaves this object as it is, so the caller must use the result."""
         return self._activated(RELU)
 
     def _silu(self, inplace: bool) -> "CompactMaps":

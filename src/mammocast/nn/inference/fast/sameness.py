@@ -40,7 +40,7 @@ class Sameness:
         return cls(varied, *(np.zeros(length, np.int32) for length in varied.shape[1:]))
 
     def through(self, side: int, stride: int, before: int, after: int) -> "Sameness":
-        """After any operation on square windows, with this much padding before and after each axis."""
+        """Which pixels are equal after an operation on square windows, padded by `before` and `after`."""
         if side == stride == 1 and not before + after:
             return self
         rows, columns = (
@@ -53,7 +53,7 @@ class Sameness:
         return Sameness(varied, rows, columns, lineage=(*(self.lineage if is_centred else ()), object()))
 
     def with_other(self, other: "Sameness") -> "Sameness":
-        """After any operation that joins two maps pixel by pixel."""
+        """Which pixels are equal after an operation that joins two maps pixel by pixel."""
         if other.lineage[-1] in self.lineage:
             return self
         pairs = zip(self._classes, other._classes, strict=True)
