@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 from mammocast.exams.errors import UnusableImageError
-from mammocast.exams.exam import Laterality, Stated, View
+from mammocast.exams.exam import GivenFacts, Laterality, View
 from mammocast.exams.pixels.letters import lines_of_letters
 from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.exams.pixels.orientation import Orientation
@@ -158,7 +158,7 @@ def test_a_field_that_the_machine_cropped_to_a_small_breast_is_not_padding(load)
 
 def load_png(pixels, tmp_path):
     Image.fromarray(pixels).save(tmp_path / "a.png")
-    stated = Stated(patient_id="1", exam_id="1", laterality=Laterality.LEFT, view=View.MLO)
+    stated = GivenFacts(patient_id="1", exam_id="1", laterality=Laterality.LEFT, view=View.MLO)
     return load_mammogram(describe(Source("a.png", tmp_path / "a.png"), stated))
 
 

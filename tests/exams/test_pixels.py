@@ -8,7 +8,7 @@ import pytest
 from pydicom import uid
 
 from mammocast.exams.errors import DamagedImageError, UnusableImageError
-from mammocast.exams.exam import Laterality, Stated, View
+from mammocast.exams.exam import GivenFacts, Laterality, View
 from mammocast.exams.reading import describe, read_frames
 from mammocast.exams.source import Source
 from tests.support.dicom import breast, described, encoded, item, mammogram, save
@@ -110,7 +110,7 @@ def test_a_500_mb_volume_is_read_in_a_tenth_of_its_size(tmp_path):
 
 
 def picture_pixels(path):
-    (frame,) = read_frames(describe(Source(path.name, path), Stated("p", "e", Laterality.LEFT, View.MLO)))
+    (frame,) = read_frames(describe(Source(path.name, path), GivenFacts("p", "e", Laterality.LEFT, View.MLO)))
     return frame.stored
 
 

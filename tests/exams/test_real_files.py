@@ -6,7 +6,7 @@ import pytest
 from pydicom import Dataset
 
 from mammocast.exams.dicom.view import read_laterality, read_view
-from mammocast.exams.exam import Kind, Laterality, Stated, View
+from mammocast.exams.exam import GivenFacts, Kind, Laterality, View
 from mammocast.exams.pixels.greyscale import Window
 from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.exams.reading import describe, read_frames
@@ -33,7 +33,7 @@ def test_duke_header_is_a_four_frame_cc_with_a_doubtful_side():
     frames = list(read_frames(image))
     assert [frame.number for frame in frames] == [1, 2, 3, 4]
     assert {frame.greyscale.window for frame in frames} == {Window(512, 512)}
-    stated = describe(Source("duke", image.source.path), Stated(laterality=Laterality.RIGHT))
+    stated = describe(Source("duke", image.source.path), GivenFacts(laterality=Laterality.RIGHT))
     assert (stated.label, stated.notes) == ("R CC", ())
 
 

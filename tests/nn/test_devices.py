@@ -1,10 +1,5 @@
 """The choice between a GPU and the CPU, with the CPU playing GPUs that are sound or faulty."""
 
-import os
-import subprocess
-import sys
-from importlib.util import find_spec
-
 import pytest
 import torch
 
@@ -12,18 +7,18 @@ from mammocast import MammocastError, load_detector, load_risk_model, predict
 from mammocast.nn.inference import devices
 from mammocast.nn.inference.devices import choose_device, choose_engine
 from mammocast.nn.inference.engine import Engine
-from mammocast.nn.inference.gpu.check import gpu_fault
+from mammocast.nn.inference.gpu_check import gpu_fault
 from tests.support.dicom import write_exam
 
 
-def too_old(_engine, _maps):
+def too_old(_maps):
     raise RuntimeError("CUDA error: no kernel image is available\nCompile with TORCH_USE_CUDA_DSA")
 
 
 FAULTS = {
     "too old": (too_old, "cannot run the networks (CUDA error: no kernel image is available)"),
-    "ten bits": (lambda _engine, maps: maps.half().float(), "differ from the CPU's"),
-    "nan": (lambda _engine, maps: maps * torch.nan, "differ from the CPU's"),
+    "ten bits": (lambda maps: maps.half().float(), "differ from the CPU's"),
+    "nan": (lambda maps: maps * torch.nan, "differ from the CPU's"),
 }
 
 
@@ -34,15 +29,14 @@ def plug_in(monkeypatch):
     def plug(spoiled):
         class Gpu(Engine):
             def run(self, network, batch):
-                return [spoiled(self, maps) for maps in network(batch)]
+                return [spoiled(maps) for maps in network(batch)]
 
-        def check(engine):
-            return gpu_fault(Gpu(torch.device("cpu"), engine.plain, engine.tensor_cores))
+        def check(_engine):
+            return gpu_fault(Gpu(torch.device("cpu")))
 
         monkeypatch.setattr(devices, "gpu_fault", check)
         monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
         monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _device: (9, 0))
 
     devices._checked_engine.cache_clear()
     yield plug
@@ -50,21 +44,11 @@ def plug_in(monkeypatch):
 
 
 def test_a_sound_gpu_is_used_and_its_check_draws_none_of_the_callers_random_numbers(plug_in):
-    plug_in(lambda _engine, maps: maps)
+    plug_in(lambda maps: maps)
     before = torch.get_rng_state()
-    assert choose_engine() == Engine(torch.device("cuda"), tensor_cores=True)
+    assert choose_engine() == Engine(torch.device("cuda"))
     assert choose_device() == torch.device("cuda")
     assert torch.equal(torch.get_rng_state(), before)
-
-
-def test_cudnn_does_the_work_where_our_convolutions_fail(plug_in):
-    plug_in(lambda engine, maps: maps + engine.tensor_cores)
-    assert choose_engine() == Engine(torch.device("cuda"))
-
-
-def test_plain_pytorch_does_the_work_where_graphs_fail(plug_in):
-    plug_in(lambda engine, maps: maps + (not engine.plain))
-    assert choose_engine() == Engine(torch.device("cuda"), plain=True)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -97,19 +81,3 @@ def test_each_model_notes_on_the_exam_that_the_gpu_was_not_used(plug_in, monkeyp
 def test_an_absent_device_is_refused_with_the_choices():
     with pytest.raises(MammocastError, match="Choose auto, cpu"):
         choose_engine("cuda:99")
-
-
-@pytest.mark.skipif(not find_spec("triton"), reason="this build of PyTorch has no Triton")
-def test_the_tensor_cores_convolution_is_right_in_tritons_interpreter():
-    """It needs a process of its own, since Triton reads the setting when a kernel is defined."""
-    script = """
-import torch
-from mammocast.nn.inference.gpu.tensor_cores import convolve
-torch.manual_seed(0)
-for inputs, outputs, side, stride in [(1, 64, 7, 2), (16, 18, 3, 1), (48, 112, 1, 1), (64, 128, 3, 2)]:
-    layer = torch.nn.Conv2d(inputs, outputs, side, stride, side // 2).requires_grad_(False)
-    maps = torch.randn(2, inputs, 11, 9)
-    found = convolve(maps, layer.weight, layer.bias, stride, side // 2)
-    torch.testing.assert_close(found, layer(maps), rtol=0, atol=5e-6)
-"""
-    subprocess.run([sys.executable, "-c", script], env=os.environ | {"TRITON_INTERPRET": "1"}, check=True)

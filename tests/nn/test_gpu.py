@@ -1,7 +1,6 @@
 """These run wherever there is a CUDA GPU. The choice between a GPU and the CPU is in test_devices.py."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,19 +16,17 @@ from mammocast.detection.network import RetinaNet
 from mammocast.detection.search import find_boxes
 from mammocast.detection.training.presets import PRESETS
 from mammocast.nn.inference.devices import choose_engine
-from mammocast.nn.inference.gpu.check import gpu_fault
+from mammocast.nn.inference.gpu_check import gpu_fault
 from tests.support.engines import FAST, PLAIN, as_if_trained
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU here")
 
 
-@pytest.fixture(params=["cudnn", "tensor_cores"])
-def engine(request):
+@pytest.fixture
+def engine():
     chosen = choose_engine("cuda")
     assert (chosen.device.type, chosen.plain, chosen.notes) == ("cuda", False, ())
-    if request.param == "tensor_cores" and not chosen.tensor_cores:
-        pytest.skip("this GPU's convolutions are cuDNN's")
-    return replace(chosen, tensor_cores=request.param == "tensor_cores")
+    return chosen
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +40,7 @@ def exams(tmp_path_factory):
 def test_the_check_notices_tf32(monkeypatch):
     if torch.cuda.get_device_capability() < (8, 0):
         pytest.skip("this GPU has no TF32")
-    engine = replace(choose_engine("cuda"), tensor_cores=False)
+    engine = choose_engine("cuda")
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
     assert gpu_fault.__wrapped__(engine)
 
@@ -59,13 +56,6 @@ def test_a_convolution_has_float32s_precision(engine, inputs, outputs, side, str
     engine.prepare(layer.float())
     (found,) = engine.each(layer, [maps.cuda()])
     assert (found.cpu() - expected).abs().max() < 1e-5 * expected.abs().max()
-
-
-def test_a_value_too_large_for_tensor_cores_never_gives_a_wrong_number(engine):
-    engine.prepare(layer := nn.Conv2d(16, 16, 1, bias=False))
-    layer.weight.fill_(1)
-    (found,) = engine.each(layer, [torch.full((1, 16, 4, 4), 1e6).cuda()])
-    assert (found.isnan() | (found == 16e6)).all()
 
 
 @pytest.mark.parametrize("preset", ["paper", "starter"])

@@ -23,7 +23,7 @@ class Pass:
             return [torch.cat(logits, dim=1), *levels]
 
         self._network = network
-        logits, *self._levels = engine.run(network, batch, logits_and_levels)
+        logits, *self._levels = engine.run(logits_and_levels, batch)
         self.scores = score_logits(_finite(logits), network.is_factorised).sigmoid()
 
     @torch.inference_mode()

@@ -90,7 +90,7 @@ class Identity:
 
 
 @dataclass(frozen=True, slots=True)
-class Stated:
+class GivenFacts:
     """What a user's table says about a file. It wins over the file's header."""
 
     patient_id: str | None = None

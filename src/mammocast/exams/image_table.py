@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mammocast.exams.codes import FileCode
 from mammocast.exams.dicom.view import parse_orientation, parse_view
-from mammocast.exams.exam import Image, Kind, Laterality, Skipped, Stated, View
+from mammocast.exams.exam import GivenFacts, Image, Kind, Laterality, Skipped, View
 from mammocast.exams.reading import describe
 from mammocast.exams.source import Source
 from mammocast.notes import Note
@@ -25,7 +25,7 @@ _LABELS = ("pathology", "density", "dataset", "split_group")
 @dataclass(frozen=True, slots=True)
 class ImageRow:
     source: Source
-    stated: Stated
+    stated: GivenFacts
     other_view: str  # the view's name, if it is neither CC nor MLO
 
     def describe(self) -> Image | Skipped:
@@ -87,7 +87,7 @@ def read_image_table(
         if side_in_view and sides[index] and side_in_view != sides[index]:
             raise table.error(index, "laterality and view name different breasts. Correct one.")
         is_standard = view in tuple(View)
-        stated = Stated(
+        stated = GivenFacts(
             patient_id=patients[index],
             exam_id=exams[index],
             laterality=sides[index] or side_in_view,

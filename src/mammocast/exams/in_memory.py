@@ -16,7 +16,7 @@ from mammocast.errors import MammocastError
 from mammocast.exams.codes import FileCode
 from mammocast.exams.dicom.tags import new_item
 from mammocast.exams.dicom.view import parse_orientation
-from mammocast.exams.exam import Image, Kind, Laterality, Skipped, Stated, View
+from mammocast.exams.exam import GivenFacts, Image, Kind, Laterality, Skipped, View
 from mammocast.exams.reading import describe
 from mammocast.exams.source import Source
 from mammocast.notes import Note
@@ -64,7 +64,7 @@ class ArrayImage:
         self._stated()
         _stored_values(self.pixels)
 
-    def _stated(self) -> Stated:
+    def _stated(self) -> GivenFacts:
         for name in ("patient_id", "exam_id"):
             if not isinstance(value := getattr(self, name), str) or not value.strip():
                 raise MammocastError(f'{name} is {value!r}. Give it as text, such as "007".')
@@ -78,7 +78,7 @@ class ArrayImage:
             orientation = parse_orientation(self.patient_orientation) if self.patient_orientation else ()
         except ValueError as problem:
             raise MammocastError(f"patient_orientation is {self.patient_orientation!r}: {problem}.") from None
-        return Stated(
+        return GivenFacts(
             self.patient_id.strip(),
             self.exam_id.strip(),
             _chosen("laterality", self.laterality, _SIDES),

@@ -7,7 +7,7 @@ import PIL.Image
 
 from mammocast.exams.codes import FileCode
 from mammocast.exams.errors import UnusableImageError
-from mammocast.exams.exam import Image, Kind, Stated
+from mammocast.exams.exam import GivenFacts, Image, Kind
 from mammocast.exams.pixels.frame import Frame, grey_channel, require_within_limits
 from mammocast.exams.pixels.greyscale import Greyscale
 from mammocast.exams.source import Source
@@ -20,7 +20,7 @@ def is_picture(start: bytes) -> bool:
     return start.startswith(_SIGNATURES)
 
 
-def describe_picture(file: BinaryIO, source: Source, stated: Stated) -> Image:
+def describe_picture(file: BinaryIO, source: Source, stated: GivenFacts) -> Image:
     if not (stated.identity and stated.laterality and stated.view):
         raise UnusableImageError(
             FileCode.UNIDENTIFIED, "a picture file needs an image table that gives its patient, side and view"

@@ -14,24 +14,24 @@ from mammocast.exams.dicom.pixels import decode_dicom
 from mammocast.exams.dicom.skimming import skim_header
 from mammocast.exams.dicom.tags import SIGNATURE_BYTES, is_dicom, read_header, transfer_syntax
 from mammocast.exams.errors import DamagedImageError, UnusableImageError
-from mammocast.exams.exam import Image, Skipped, Stated
+from mammocast.exams.exam import GivenFacts, Image, Skipped
 from mammocast.exams.picture_files import decode_picture, describe_picture, is_picture
 from mammocast.exams.pixels.frame import Frame, FrameFilter
 from mammocast.exams.source import Source
 from mammocast.tables.suffixes import TABLE_SUFFIXES
 
 MAX_FILE_BYTES = 8 * 2**30
-_NOTHING_STATED = Stated()
+_NOTHING_STATED = GivenFacts()
 _BAD_HEADER = "the header is cut short or cannot be understood"
 _BAD_PIXELS = "the pixel data is cut short or cannot be decoded"
 
 
-def describe(source: Source, stated: Stated = _NOTHING_STATED) -> Image | Skipped:
+def describe(source: Source, stated: GivenFacts = _NOTHING_STATED) -> Image | Skipped:
     """Read the header alone. No content of the file makes this raise."""
     return _skimmed(source, stated) or describe_with_header(source, stated)[0]
 
 
-def _skimmed(source: Source, stated: Stated) -> Image | Skipped | None:
+def _skimmed(source: Source, stated: GivenFacts) -> Image | Skipped | None:
     """Describe an ordinary DICOM file quickly. None leaves it to pydicom, which also finds what is wrong."""
     with suppress(Exception):
         _require_ordinary_file(source)
@@ -42,7 +42,7 @@ def _skimmed(source: Source, stated: Stated) -> Image | Skipped | None:
 
 
 def describe_with_header(
-    source: Source, stated: Stated = _NOTHING_STATED
+    source: Source, stated: GivenFacts = _NOTHING_STATED
 ) -> tuple[Image | Skipped, Dataset | None]:
     """Describe a file as `describe` does, and return its DICOM header too if that can be parsed."""
     header = None

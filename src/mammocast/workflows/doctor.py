@@ -84,8 +84,7 @@ def _gpu(engine: Engine, asked: str) -> str:
     if engine.notes:
         return engine.notes[0]
     if engine.device.type == "cuda":
-        convolutions = "tensor cores" if engine.tensor_cores else "cuDNN"
-        return f"{torch.cuda.get_device_name(engine.device)}, with {convolutions}. It agrees with the CPU"
+        return f"{torch.cuda.get_device_name(engine.device)}, which agrees with the CPU"
     if asked == "cpu":
         return "not checked, since the CPU was asked for"
     if torch.version.cuda:

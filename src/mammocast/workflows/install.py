@@ -12,7 +12,7 @@ from mammocast.detection.gmic import release as gmic
 from mammocast.detection.gmic.model import GmicDetector, framed
 from mammocast.errors import MammocastError
 from mammocast.exams.archive import as_paths
-from mammocast.exams.exam import Exam, Laterality, Stated, View
+from mammocast.exams.exam import Exam, GivenFacts, Laterality, View
 from mammocast.exams.grouping import group_exams
 from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.exams.reading import describe
@@ -155,7 +155,7 @@ def _checked_gmic(weights: Path | None, demo: Path | None, downloader: Downloade
 
 def _demo_exam(views: dict[Source, tuple[Laterality | None, View | None]]) -> Exam:
     """The files make one exam, whatever their headers say. A side or view of None is left to the header."""
-    stated = {source: Stated("demo", "demo", side, view) for source, (side, view) in views.items()}
+    stated = {source: GivenFacts("demo", "demo", side, view) for source, (side, view) in views.items()}
     exams = group_exams(describe(source, facts) for source, facts in stated.items()).exams
     if len(exams) != 1:
         raise MammocastError(

@@ -24,7 +24,7 @@ from mammocast.datasets.importers.imported import (
 )
 from mammocast.datasets.labelled import worst
 from mammocast.exams.errors import UnusableImageError
-from mammocast.exams.exam import Image, Kind, Laterality, Stated, View
+from mammocast.exams.exam import GivenFacts, Image, Kind, Laterality, View
 from mammocast.exams.image_table import LATERALITIES
 from mammocast.exams.pixels.greyscale import Stored
 from mammocast.exams.reading import read_frames
@@ -129,7 +129,7 @@ def _images(hers: Sequence[_Abnormality], split: Split) -> Iterator[ImportedImag
         ).boxed_by(partial(_lesions, shown))
 
 
-def _lesions(shown: Sequence[_Abnormality], path: Path, stated: Stated) -> Iterator[Lesion]:
+def _lesions(shown: Sequence[_Abnormality], path: Path, stated: GivenFacts) -> Iterator[Lesion]:
     image = header_of(path, stated)
     for copy in {file for one in shown for file in one.image_files[:1]} - {path}:
         ours, theirs = _pixels(path, image)[::8, ::8], _pixels(copy, image)[::8, ::8]

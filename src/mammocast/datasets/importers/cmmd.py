@@ -11,7 +11,7 @@ from mammocast.datasets.importers.imported import Imported, ImportedImage, cance
 from mammocast.datasets.labelled import worst
 from mammocast.exams.codes import FileCode
 from mammocast.exams.errors import UnusableImageError
-from mammocast.exams.exam import Kind, Laterality, Stated
+from mammocast.exams.exam import GivenFacts, Kind, Laterality
 from mammocast.exams.image_table import LATERALITIES
 from mammocast.progress import Progress
 from mammocast.tables.cells import choices, numbers
@@ -75,7 +75,7 @@ def _images(
     found = set()
     for path in files:
         try:
-            image = header_of(path, Stated(exam_id=exam_id))
+            image = header_of(path, GivenFacts(exam_id=exam_id))
             if image.identity.patient_id != patient:
                 raise UnusableImageError(
                     FileCode.CONFLICTING_PATIENTS, f"its header names patient {image.identity.patient_id}"

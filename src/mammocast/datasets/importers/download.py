@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mammocast.errors import MammocastError
 from mammocast.exams.errors import UnusableImageError
-from mammocast.exams.exam import Image, Skipped, Stated
+from mammocast.exams.exam import GivenFacts, Image, Skipped
 from mammocast.exams.reading import describe
 from mammocast.exams.source import Source
 from mammocast.tables.suffixes import TABLE_SUFFIXES
@@ -49,7 +49,7 @@ class Download:
         return first
 
 
-def header_of(path: Path, stated: Stated) -> Image:
+def header_of(path: Path, stated: GivenFacts) -> Image:
     """Raises `UnusableImageError` with the reason for which scoring would skip the file."""
     if isinstance(image := describe(Source.of(path), stated), Skipped):
         raise UnusableImageError(image.reason.code, image.reason)

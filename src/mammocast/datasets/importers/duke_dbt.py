@@ -14,7 +14,7 @@ from mammocast.datasets.codes import TrainingCode
 from mammocast.datasets.importers.download import Download, header_of
 from mammocast.datasets.importers.imported import Imported, ImportedImage, Row, cancer_cells, joined, within
 from mammocast.exams.errors import UnusableImageError
-from mammocast.exams.exam import Kind, Laterality, Stated
+from mammocast.exams.exam import GivenFacts, Kind, Laterality
 from mammocast.exams.pixels.orientation import Orientation
 from mammocast.exams.reading import read_frames
 from mammocast.exams.results import Box
@@ -138,7 +138,7 @@ def _find_files(download: Download) -> dict[_Volume, Path]:
     return files
 
 
-def _stored_lesions(annotations: Sequence[_Annotation], path: Path, stated: Stated) -> Iterator[Lesion]:
+def _stored_lesions(annotations: Sequence[_Annotation], path: Path, stated: GivenFacts) -> Iterator[Lesion]:
     """The publishers' reader turns a volume by 180° if its brighter edge is not on the breast's own side.
 
     The boxes were drawn after that turn, so the same test undoes it.

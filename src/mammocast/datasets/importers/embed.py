@@ -26,7 +26,7 @@ from mammocast.datasets.importers.imported import (
     within,
 )
 from mammocast.exams.errors import UnusableImageError
-from mammocast.exams.exam import Kind, Laterality, Stated, View
+from mammocast.exams.exam import GivenFacts, Kind, Laterality, View
 from mammocast.exams.image_table import LATERALITIES
 from mammocast.exams.pixels.mammogram import load_mammogram
 from mammocast.exams.pixels.orientation import Orientation
@@ -202,7 +202,7 @@ def _pathology(
 
 
 def _stored_lesions(
-    boxes: Sequence[Box], pathology: Pathology | None, path: Path, stated: Stated
+    boxes: Sequence[Box], pathology: Pathology | None, path: Path, stated: GivenFacts
 ) -> Iterator[Lesion]:
     """Regions are given with the chest wall on the left, whichever way the file is stored.
 

@@ -12,7 +12,7 @@ from mammocast.datasets.boxes import Lesion
 from mammocast.datasets.codes import TrainingCode
 from mammocast.exams.dicom.view import parse_view
 from mammocast.exams.errors import UnusableImageError
-from mammocast.exams.exam import Kind, Laterality, Stated, View
+from mammocast.exams.exam import GivenFacts, Kind, Laterality, View
 from mammocast.exams.results import Box
 from mammocast.files import write_csv
 from mammocast.tables.table import Table
@@ -45,8 +45,8 @@ class ImportedImage:
     why_no_boxes: str = ""
 
     @property
-    def stated(self) -> Stated:
-        return Stated(self.patient_id, self.exam_id, self.laterality, View(self.view), self.kind)
+    def stated(self) -> GivenFacts:
+        return GivenFacts(self.patient_id, self.exam_id, self.laterality, View(self.view), self.kind)
 
     @property
     def problem(self) -> str:
@@ -55,7 +55,7 @@ class ImportedImage:
             return f"view {self.view} is neither CC nor MLO"
         return self.why_left_out or ("" if self.path else _NOT_DOWNLOADED)
 
-    def boxed_by(self, find_lesions: Callable[[Path, Stated], Iterable[Lesion]]) -> "ImportedImage":
+    def boxed_by(self, find_lesions: Callable[[Path, GivenFacts], Iterable[Lesion]]) -> "ImportedImage":
         """All of its boxes or none, since training takes what lies outside the boxes for normal tissue."""
         if self.problem or not self.path:
             return self

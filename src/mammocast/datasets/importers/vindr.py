@@ -21,7 +21,7 @@ from mammocast.datasets.importers.imported import (
     within,
 )
 from mammocast.errors import option
-from mammocast.exams.exam import Kind, Stated
+from mammocast.exams.exam import GivenFacts, Kind
 from mammocast.exams.image_table import LATERALITIES
 from mammocast.exams.results import Box
 from mammocast.progress import Progress
@@ -101,7 +101,7 @@ def _read_findings(path: Path, pathologies: Pathologies) -> dict[str, list[Lesio
     return findings
 
 
-def _clipped(lesions: Sequence[Lesion], path: Path, stated: Stated) -> Iterator[Lesion]:
+def _clipped(lesions: Sequence[Lesion], path: Path, stated: GivenFacts) -> Iterator[Lesion]:
     image = header_of(path, stated)
     return (replace(lesion, box=within(lesion.box, image.rows, image.columns)) for lesion in lesions)
 

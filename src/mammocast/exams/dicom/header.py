@@ -33,11 +33,11 @@ from mammocast.exams.exam import (
     PHANTOM_CREATOR,
     PHANTOM_GROUP,
     RESULTS_DEVICE,
+    GivenFacts,
     Image,
     Kind,
     Laterality,
     Skipped,
-    Stated,
 )
 from mammocast.exams.source import Source
 from mammocast.notes import Note
@@ -45,7 +45,7 @@ from mammocast.notes import Note
 _LOSSY_SYNTAXES = {uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless}
 
 
-def describe_dicom(header: Header, header_bytes: int, source: Source, stated: Stated) -> Image | Skipped:
+def describe_dicom(header: Header, header_bytes: int, source: Source, stated: GivenFacts) -> Image | Skipped:
     if sop_class(header) == uid.MediaStorageDirectoryStorage:
         return Skipped(source, Note(FileCode.NOT_AN_IMAGE, "a DICOMDIR index, not an image"))
     if text(header, "ManufacturerModelName") == RESULTS_DEVICE:
@@ -133,7 +133,7 @@ def _pixel_spacing(header: Header) -> float | None:
     return None
 
 
-def _is_mammogram(header: Header, stated: Stated) -> bool:
+def _is_mammogram(header: Header, stated: GivenFacts) -> bool:
     if claims_mammography(header):
         return True
     if not may_be_mammogram(header):

@@ -5,12 +5,12 @@ import zlib
 
 from mammocast.exams.dicom.tags import Header, day_of, text, undecoded
 from mammocast.exams.evidence import real_day
-from mammocast.exams.exam import Identity, Stated
+from mammocast.exams.exam import GivenFacts, Identity
 
 _VISIT_MARKS = ("StudyTime", "StudyID", "AcquisitionDate", "StationName", "DeviceSerialNumber")
 
 
-def read_identity(header: Header, stated: Stated) -> Identity | None:
+def read_identity(header: Header, stated: GivenFacts) -> Identity | None:
     """Read whose exam a file belongs to, or return None if neither the header nor the table says."""
     study_uid = text(header, "StudyInstanceUID")
     if not (exam_id := stated.exam_id or study_uid):

@@ -2,7 +2,6 @@
 
 import logging
 import os
-from dataclasses import replace
 from functools import cache
 
 import torch
@@ -10,11 +9,8 @@ import torch
 from mammocast.errors import MammocastError, option
 from mammocast.nn.inference.codes import DeviceCode
 from mammocast.nn.inference.engine import Engine
-from mammocast.nn.inference.gpu.check import gpu_fault
+from mammocast.nn.inference.gpu_check import gpu_fault
 from mammocast.notes import Note
-
-# The A100, H100 and B200. Other GPUs' tensor cores are too slow to pay for three products in place of one.
-_STRONG_TENSOR_CORES = (8, 0), (9, 0), (10, 0)
 
 
 def choose_engine(name: str = "auto") -> Engine:
@@ -49,16 +45,11 @@ def _named(name: str) -> torch.device:
 
 @cache
 def _checked_engine(device: torch.device) -> Engine:
-    """Each way of going faster is taken only if it passes the check too."""
+    """The GPU's engine if it passes the check, and otherwise the CPU's with a note."""
     # By default cuDNN rounds a convolution's inputs to ten bits, so a GPU would give other numbers.
     torch.backends.cudnn.allow_tf32 = False
-    if fault := gpu_fault(plain := Engine(device, plain=True)):
+    if fault := gpu_fault(engine := Engine(device)):
         note = Note(DeviceCode.GPU_NOT_USED, f"the GPU was not used, since {fault}")
         logging.getLogger(__name__).warning("The CPU does the work: %s.", note)
         return Engine(torch.device("cpu"), notes=(note,))
-    if gpu_fault(engine := Engine(device)):  # it cannot replay graphs
-        return plain
-    # Triton needs Linux, a C compiler and a cache folder. Without them, cuDNN does all the work.
-    quicker = replace(engine, tensor_cores=True)
-    is_suited = torch.cuda.get_device_capability(device) in _STRONG_TENSOR_CORES
-    return quicker if is_suited and not gpu_fault(quicker) else engine
+    return engine

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from mammocast.nn.inference.cores import core_count, in_threads
-from mammocast.nn.inference.gpu.graphs import replayed
 from mammocast.notes import Note
 
 # A tensor, or the `CompactMaps` that stand in for one.
@@ -29,13 +28,11 @@ class Engine:
     Attributes:
         device: Where they run.
         plain: Whether torch alone does the work, in the caller's thread. The network may then be in training.
-        tensor_cores: Whether a GPU's convolutions are ours, in place of cuDNN's.
         notes: What a model that runs here must put on every exam.
     """
 
     device: torch.device
     plain: bool = False
-    tensor_cores: bool = False
     notes: tuple[Note, ...] = ()
 
     def prepare(self, network: nn.Module) -> None:
@@ -57,14 +54,9 @@ class Engine:
             return in_threads("cpu", core_count(), function, items)
         return in_threads("gpu", 1, partial(self._on_gpu, function), items)
 
-    def run(self, network: nn.Module, batch: Tensor, function: Forward | None = None) -> list[Maps]:
-        """Within `each`, compute a list of maps from a batch in the quickest way.
-
-        `function` stands in for the network's `forward`, and must be the same in each call for that network.
-        """
-        if self.plain or self._is_cpu:
-            return (function or network)(self.compactor(batch)(batch))
-        return replayed(function or network, network, batch)
+    def run(self, forward: Forward, batch: Tensor) -> list[Maps]:
+        """Compute a list of maps from a batch, by the fast path where it applies."""
+        return forward(self.compactor(batch)(batch))
 
     def batches(self, pictures: Sequence[Tensor]) -> list[Tensor]:
         """From pictures of one shape, (1, channel, row, column). On a CPU, batches would only take memory."""
@@ -82,12 +74,7 @@ class Engine:
 
     def _on_gpu[T, R](self, function: Callable[[T], R], item: T) -> R:
         with torch.cuda.device(self.device):
-            if not self.tensor_cores:
-                return function(item)
-            from mammocast.nn.inference.gpu.tensor_cores import OnTensorCores
-
-            with OnTensorCores():
-                return function(item)
+            return function(item)
 
     @property
     def _is_cpu(self) -> bool:

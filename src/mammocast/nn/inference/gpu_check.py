@@ -11,9 +11,6 @@ from mammocast.nn.resnet import ResNet
 
 # Of a map's largest value. Float32 rounds to far less, and the ten bits of TF32 to several times more.
 TOLERANCE = 5e-5
-# A GPU runs a shape plainly, then records it, and from then on replays it.
-_ROUNDS = 3
-# Neighbouring widths make each shape of tile that our own convolution is compiled for.
 _WIDTHS = 1, 32, 16, 128, 48, 16, 64, 18
 
 
@@ -36,7 +33,7 @@ def gpu_fault(engine: Engine) -> str | None:
     """Say what is wrong with the engine's numbers, or return None if they are the CPU's."""
     with torch.random.fork_rng(devices=[]):  # the caller's random numbers stay as they are
         torch.default_generator.manual_seed(0)
-        network, batches = _Probe().eval().requires_grad_(False), torch.randn(_ROUNDS, 2, 1, 90, 70)
+        network, batches = _Probe().eval().requires_grad_(False), torch.randn(1, 2, 1, 90, 70)
     expected = [maps for batch in batches for maps in network(batch)]
 
     def outputs(batch: Tensor) -> list[Tensor]:
@@ -45,7 +42,7 @@ def gpu_fault(engine: Engine) -> str | None:
     try:
         engine.prepare(network)
         found = [*chain.from_iterable(engine.each(outputs, batches))]
-    except Exception as error:  # drivers, cuDNN and Triton's compiler share no narrower kind of error
+    except Exception as error:  # drivers and cuDNN share no narrower kind of error
         return f"it cannot run the networks ({str(error).strip().partition('\n')[0] or type(error).__name__})"
     gaps = [
         (ours - right).abs().max() / right.abs().max() for ours, right in zip(found, expected, strict=True)

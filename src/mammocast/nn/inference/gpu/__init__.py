@@ -1,1 +1,0 @@
-"""Running networks on an NVIDIA GPU."""
