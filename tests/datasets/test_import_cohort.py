@@ -20,7 +20,8 @@ def write_table(path, *lines):
 
 
 def with_lesion(pixels, x0, y0, x1, y1):
-    pixels[..., y0:y1, x0:x1] = LESION
+    """Striped, since a flat block would be refused as painted on."""
+    pixels[..., y0:y1:2, x0:x1] = LESION
     return pixels
 
 

@@ -57,7 +57,8 @@ def test_a_cohorts_marks_become_a_box_table_that_training_reads(page, tmp_path, 
         if word == "correct":
             page.get_by_label("Type of lesion").select_option("mass")
         box = outline_of(page.locator(".finding rect"))
-        page.locator(".stage > svg").press("PageDown")
+        if patient != "=1+1":  # outside a volume, the key scrolls the page
+            page.locator(".stage > svg").press("PageDown")
         page.get_by_role("button", name="Draw missed").click()
         drag_across(page, box | {"y": box["y"] + box["height"]})
         follow(page, "All exams")
