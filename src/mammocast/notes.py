@@ -41,7 +41,7 @@ class Note(str):
         """In JSON, a note is an object with a `code` and a `text`."""
         from pydantic_core import core_schema
 
-        def read(value: object) -> "Note":
+        def read(value: object) -> Note:
             match value:
                 case Note():
                     return value

@@ -72,10 +72,10 @@ class Spool[T](Sequence[T]):
     def __hash__(self) -> int:
         return hash(tuple(self))
 
-    def __add__(self, other: Iterable[T]) -> "Spool[T]":
+    def __add__(self, other: Iterable[T]) -> Spool[T]:
         return Spool(chain(self, other))
 
-    def __radd__(self, other: Iterable[T]) -> "Spool[T]":
+    def __radd__(self, other: Iterable[T]) -> Spool[T]:
         return Spool(chain(other, self))
 
     def __reduce__(self) -> tuple[type, tuple[list[T]]]:

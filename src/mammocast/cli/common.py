@@ -47,7 +47,7 @@ RiskModelOption = Annotated[
 DeviceOption = Annotated[str, typer.Option(help="Where the networks run: auto, cpu, cuda or cuda:N.")]
 
 
-def dialect_from(columns: list[str] | None, date_order: str | None = None) -> "Dialect":
+def dialect_from(columns: list[str] | None, date_order: str | None = None) -> Dialect:
     from mammocast.tables.dialect import DateOrder, Dialect
 
     renames: dict[str, str] = {}
@@ -84,6 +84,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def print_accuracy(card: "ModelCard") -> None:
+def print_accuracy(card: ModelCard) -> None:
     for figure in card.accuracy:
         console.print(f"  {figure.data}: {figure.metric} {figure.summary}")

@@ -124,7 +124,7 @@ def options_from(context: typer.Context, **overrides: Any) -> dict[str, Any]:
     }
 
 
-def run(context: typer.Context, evaluate: Callable[..., "Evaluation"], **tables: Path | None) -> None:
+def run(context: typer.Context, evaluate: Callable[..., Evaluation], **tables: Path | None) -> None:
     """Call an `evaluate_*` function with the command's parameters, and print what it found."""
     scores, outcomes, out = (context.params[name] for name in ("scores", "outcomes", "out"))
     evaluation = evaluate(
@@ -143,7 +143,7 @@ def print_left_out(count: int, listed_in: Path) -> None:
         console.print(f"Left out: {count:,}, listed with reasons in {listed_in}")
 
 
-def _print(evaluation: "Evaluation", out: Path) -> None:
+def _print(evaluation: Evaluation, out: Path) -> None:
     from mammocast.reports.evaluation.page import REPORT
     from mammocast.reports.evaluation.tables import LEFT_OUT, METRICS
 

@@ -84,7 +84,7 @@ def import_gmic(
     _describe_import(install.import_gmic(checkpoints, out), f"--detector {out}")
 
 
-def _describe_import(card: "ModelCard", argument: str) -> None:
+def _describe_import(card: ModelCard, argument: str) -> None:
     console.print(f"{card.description}\nLicence: {card.licence}")
     console.print(f"Each exam will carry the note: {'; '.join(card.exam_notes)}")
     console.print(f"Use it with: mammocast predict INPUT -o OUT {argument}")

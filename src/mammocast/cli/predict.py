@@ -124,7 +124,7 @@ def predict(
         console.print(f"Report: {(out / INDEX_PAGE).resolve()}")
 
 
-def _print_summary(predictions: "Predictions") -> None:
+def _print_summary(predictions: Predictions) -> None:
     exams = predictions.exams
     console.print(
         f"{counted(len(exams), 'exam')}, {counted(sum(len(exam.images) for exam in exams), 'image')} used."

@@ -83,7 +83,7 @@ class Cohort:
     def __repr__(self) -> str:
         return f"<Cohort of {len(self.exams):,} listed exams, {self.rules.design} design>"
 
-    def to_polars(self) -> "pl.DataFrame":
+    def to_polars(self) -> pl.DataFrame:
         """The outcomes table as a polars data frame, with typed columns."""
         columns, rows = self.outcomes_table()
         cells = list(rows)
@@ -98,7 +98,7 @@ class Cohort:
             row[at] = None if row[at] and is_missing(row[at]) else row[at]
         return typed_frame(types, cells)
 
-    def to_pandas(self) -> "pd.DataFrame":
+    def to_pandas(self) -> pd.DataFrame:
         """The outcomes table as a pandas data frame, with typed columns."""
         return as_pandas(self.to_polars())
 

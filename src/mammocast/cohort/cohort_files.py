@@ -24,7 +24,7 @@ class CohortPaths(NamedTuple):
     flow_chart: Path
 
     @classmethod
-    def beside(cls, outcomes: Path) -> "CohortPaths":
+    def beside(cls, outcomes: Path) -> CohortPaths:
         stem = outcomes.stem
         return cls(
             outcomes, outcomes.with_name(f"{stem}_excluded.csv"), outcomes.with_name(f"{stem}_flow.txt")

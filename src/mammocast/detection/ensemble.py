@@ -27,13 +27,13 @@ class Ensemble(nn.ModuleDict):
     @classmethod
     def of(
         cls, architecture: Architecture, roles: Mapping[Role, Sequence[RetinaNet]], msp_threshold: float
-    ) -> "Ensemble":
+    ) -> Ensemble:
         names = {role: tuple(f"{role}-{at + 1}" for at in range(len(roles[role]))) for role in roles}
         networks = {name: roles[role][at] for role in roles for at, name in enumerate(names[role])}
         return cls(Assembly(network=architecture, roles=names, msp_threshold=msp_threshold), networks)
 
     @classmethod
-    def load(cls, folder: Path, card: ModelCard) -> "Ensemble":
+    def load(cls, folder: Path, card: ModelCard) -> Ensemble:
         assembly = parse_settings(Assembly, card.architecture, folder)
         names = [name for members in assembly.roles.values() for name in members]
         ensemble = cls(assembly, {name: RetinaNet(assembly.network) for name in names})

@@ -26,7 +26,7 @@ from mammocast.nn.inference.engine import Engine
 from mammocast.notes import Note
 
 
-def load(folder: Path, card: ModelCard, device: str) -> "RetinaNetDetector":
+def load(folder: Path, card: ModelCard, device: str) -> RetinaNetDetector:
     parse_settings(Preprocessing, card.preprocessing, folder)
     return RetinaNetDetector(card, Ensemble.load(folder, card), choose_engine(device))
 

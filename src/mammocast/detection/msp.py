@@ -29,7 +29,7 @@ class Projection(NamedTuple):
     frames: NDArray[np.int16]
 
     @classmethod
-    def of_centre(cls, crop: Crop) -> "Projection":
+    def of_centre(cls, crop: Crop) -> Projection:
         picture = crop.apply(crop.mammogram.picture)
         return cls(picture, np.full(picture.shape, crop.mammogram.frame.number, np.int16))
 

@@ -30,7 +30,7 @@ class Crop:
     mask: NDArray[np.bool_]
 
     @classmethod
-    def around_breast(cls, mammogram: Mammogram, preprocessing: Preprocessing) -> "Crop":
+    def around_breast(cls, mammogram: Mammogram, preprocessing: Preprocessing) -> Crop:
         height, width = mammogram.picture.shape
         scale = preprocessing.height_pixels / max(height, width / _MAX_WIDTH_TO_HEIGHT)
         rows, columns = max(round(height * scale), 8), max(round(width * scale), 8)

@@ -133,7 +133,7 @@ def _number(
 ) -> float:
     try:
         number = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         number = math.nan
     return number if low < number < high else _refuse(name, value, expected)
 

@@ -55,7 +55,7 @@ class Sample:
         """From a value for each exam of the outcomes table, those of this sample."""
         return values[self.rows]
 
-    def where(self, kept: Flags | Integers, subgroup: str | None = None) -> "Sample":
+    def where(self, kept: Flags | Integers, subgroup: str | None = None) -> Sample:
         return replace(
             self,
             rows=self.rows[kept],

@@ -83,7 +83,7 @@ class Study:
         labels = self.labels(sample)
         return replace(sample, cancer=labels.cancer_within(years)).where(labels.outcome_known(years))
 
-    def without(self, exams: Flags, reason: Note) -> "Study":
+    def without(self, exams: Flags, reason: Note) -> Study:
         """Leave out more exams. `exams` has a flag for each exam of the outcomes table."""
         lost = self.everyone.rows[self.everyone.of(exams)].tolist()
         everyone, development, scored = (

@@ -47,7 +47,7 @@ class Truth:
     to_cancer: Floats | None = None
 
     @classmethod
-    def of(cls, outcomes: Outcomes, task: Task, endpoint: Endpoint) -> "Truth":
+    def of(cls, outcomes: Outcomes, task: Task, endpoint: Endpoint) -> Truth:
         if task == "detection":
             labels = cancer_labels(outcomes)
             known, any_cancer, given = ~np.isnan(labels), labels == 1, _times_if_given(outcomes)

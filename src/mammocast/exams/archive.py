@@ -114,19 +114,19 @@ def inspect(
     return Inventory(archive.exams, archive.skipped)
 
 
-def exams_of_rows(rows: "Sequence[ImageRow]", progress: Progress = silent) -> Archive:
+def exams_of_rows(rows: Sequence[ImageRow], progress: Progress = silent) -> Archive:
     """The exams of an image table that has been read already."""
     files = Spool(map(_with_absolute_path, rows))
     return group_exams(progress(_described(files), "reading headers", len(files)))
 
 
-def _with_absolute_path(row: "ImageRow") -> "ImageRow":
+def _with_absolute_path(row: ImageRow) -> ImageRow:
     return replace(row, source=replace(row.source, path=row.source.path.absolute()))
 
 
 def _table_rows(
     tables: Sequence[TableSource], input_count: int, dialect: Dialect
-) -> "tuple[Spool[ImageRow | Source], list[Skipped]]":
+) -> tuple[Spool[ImageRow | Source], list[Skipped]]:
     rows: Spool[ImageRow | Source] = Spool()
     if not tables:
         return rows, []
@@ -157,7 +157,7 @@ def _each_once(sources: Iterable[Source], taken: Iterable[str]) -> Iterator[Sour
     return (source for _, same in by_file if (source := next(same)[1]))
 
 
-def _described(files: "Sequence[ImageRow | Source]") -> Iterator[Image | Skipped]:
+def _described(files: Sequence[ImageRow | Source]) -> Iterator[Image | Skipped]:
     if len(files) < _FILES_FOR_PROCESSES:
         return iter(_describe(files))
     from joblib import Parallel, delayed
@@ -167,10 +167,10 @@ def _described(files: "Sequence[ImageRow | Source]") -> Iterator[Image | Skipped
     return chain.from_iterable(processes(map(delayed(_describe_quietly), pieces)))
 
 
-def _describe(files: "Iterable[ImageRow | Source]") -> Iterable[Image | Skipped]:
+def _describe(files: Iterable[ImageRow | Source]) -> Iterable[Image | Skipped]:
     return (describe(file) if isinstance(file, Source) else file.describe() for file in files)
 
 
-def _describe_quietly(files: "Iterable[ImageRow | Source]") -> list[Image | Skipped]:
+def _describe_quietly(files: Iterable[ImageRow | Source]) -> list[Image | Skipped]:
     with warnings.catch_warnings(action="ignore"):  # pydicom's quote the value, which may be a name
         return list(_describe(files))

@@ -41,7 +41,7 @@ class _Content:
             return []
         return [by_depth[depth] for depth in sorted(by_depth)]
 
-    def equals(self, other: "_Content") -> bool:
+    def equals(self, other: _Content) -> bool:
         if self.digest and self.digest == other.digest:
             return True
         ours, theirs = self.sketches, other.sketches

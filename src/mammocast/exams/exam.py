@@ -228,12 +228,12 @@ class Skipped:
         return self.source.name, self.reason
 
     @classmethod
-    def from_image(cls, image: Image, reason: Note) -> "Skipped":
+    def from_image(cls, image: Image, reason: Note) -> Skipped:
         equipment = image.manufacturer, image.device, image.station, image.software_version
         return cls(image.source, reason, image.identity, image.laterality, image.view, *equipment)
 
     @classmethod
-    def files_of(cls, image: Image, reason: Note) -> list["Skipped"]:
+    def files_of(cls, image: Image, reason: Note) -> list[Skipped]:
         """One entry for each file that the image is stored in."""
         return [replace(cls.from_image(image, reason), source=source) for source in image.sources]
 

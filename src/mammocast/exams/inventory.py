@@ -26,7 +26,7 @@ _SKIPPED_COLUMNS = dict.fromkeys(("file_path", "reason", "code"), str)
 class Inventory(Archive):
     """The exams that the inputs hold, and the files that would be skipped."""
 
-    def to_polars(self, table: TableName = "images") -> "pl.DataFrame":
+    def to_polars(self, table: TableName = "images") -> pl.DataFrame:
         """Give a polars frame with a row for each file of the exams' "images", or for each "skipped" file."""
         if table == "images":
             return typed_frame(_IMAGE_COLUMNS, self._image_rows())
@@ -35,7 +35,7 @@ class Inventory(Archive):
             return typed_frame(_SKIPPED_COLUMNS, rows)
         raise MammocastError(f"There is no table {table!r}. Choose images or skipped.")
 
-    def to_pandas(self, table: TableName = "images") -> "pd.DataFrame":
+    def to_pandas(self, table: TableName = "images") -> pd.DataFrame:
         """Give the same table as a pandas frame."""
         return as_pandas(self.to_polars(table))
 

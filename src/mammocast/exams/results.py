@@ -215,7 +215,7 @@ class Equipment(NamedTuple):
     software_version: str = ""
 
     @classmethod
-    def of(cls, images: Sequence[Image | Skipped]) -> "Equipment":
+    def of(cls, images: Sequence[Image | Skipped]) -> Equipment:
         values = ({getattr(image, name) for image in images} - {""} for name in cls._fields)
         return cls(*(" | ".join(sorted(distinct)) for distinct in values))
 
@@ -270,7 +270,7 @@ class ExamResult:
         """How many of the four standard views were used."""
         return len({result.image.label for result in self.images})
 
-    def figure(self, detector: str | None = None) -> "Figure":
+    def figure(self, detector: str | None = None) -> Figure:
         """Draw the exam's views as radiologists hang them, with a detector's boxes and saliency map.
 
         The images are decoded again, so their files must still be there. Jupyter shows an exam in this way.

@@ -23,14 +23,14 @@ _SAMPLE_BYTES = 16_384
 class Buffer:
     """The bytes of a file that exists only in memory. It is pickled by name, so they never reach the disk."""
 
-    _alive: ClassVar["WeakValueDictionary[str, Buffer]"] = WeakValueDictionary()
+    _alive: ClassVar[WeakValueDictionary[str, Buffer]] = WeakValueDictionary()
 
     def __init__(self, content: bytes) -> None:
         self.content, self.checksum, self._name = content, zlib.crc32(content), uuid.uuid4().hex
         self._alive[self._name] = self
 
     @classmethod
-    def _named(cls, name: str) -> "Buffer":
+    def _named(cls, name: str) -> Buffer:
         if name not in cls._alive:
             raise MammocastError("Images in memory cannot be sent to another process. Save them as files.")
         return cls._alive[name]
@@ -58,12 +58,12 @@ class Source:
     buffer: Any = field(default=None, repr=False, compare=False, metadata=NEVER_STORED)
 
     @classmethod
-    def of(cls, path: Path) -> "Source":
+    def of(cls, path: Path) -> Source:
         """The path is made absolute, since other processes and machines have another working folder."""
         return cls(str(path), path.absolute())
 
     @classmethod
-    def in_memory(cls, name: str, content: bytes) -> "Source":
+    def in_memory(cls, name: str, content: bytes) -> Source:
         return cls(name, Path("<memory>", name), buffer=Buffer(content))
 
     @property
@@ -105,7 +105,7 @@ class Source:
         file.seek(position)
         return f"{status.st_size} {status.st_mtime_ns} {checksum}"
 
-    def pinned_to(self, file: BinaryIO) -> "Source":
+    def pinned_to(self, file: BinaryIO) -> Source:
         return replace(self, version=self.version_of(file))
 
 
@@ -133,7 +133,7 @@ def find_sources(paths: Iterable[Path], exclude: Path | None = None) -> Iterator
                 yield from (Source(f"{path}/{name}", path.absolute(), name) for name in members)
             else:
                 yield Source.of(path)
-        except (OSError, zipfile.BadZipFile, ValueError, NotImplementedError):
+        except OSError, zipfile.BadZipFile, ValueError, NotImplementedError:
             yield Source.of(path)
 
 

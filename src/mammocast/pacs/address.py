@@ -63,7 +63,7 @@ class Pacs:
         authorization: str | None = None,
         our_ae_title: str = DEFAULT_AE_TITLE,
         tls: Tls | None = None,
-    ) -> "Pacs":
+    ) -> Pacs:
         """Read a PACS's address.
 
         `authorization` is sent to a DICOMweb server as the header of that name.

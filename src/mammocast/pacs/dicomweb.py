@@ -119,7 +119,7 @@ def _as_pattern(value: str) -> str:
 def _datasets(response: httpx.Response) -> list[Dataset]:
     try:
         return [*map(Dataset.from_json, response.json())] if response.read() else []
-    except (ValueError, TypeError, KeyError, AttributeError):  # a proxy's sign-in page has the status 200 too
+    except ValueError, TypeError, KeyError, AttributeError:  # a proxy's sign-in page has the status 200 too
         raise PacsError(
             "The PACS's answer is not DICOM JSON. Check that the address is its DICOMweb root."
         ) from None

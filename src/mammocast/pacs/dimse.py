@@ -102,7 +102,7 @@ class DimseConnection:
             self._querying.release()
         self._querying = None
 
-    def _get(self, request: Dataset, classes: Sequence[str], receiver: "_Receiver") -> None:
+    def _get(self, request: Dataset, classes: Sequence[str], receiver: _Receiver) -> None:
         # With a context for each syntax, the PACS can send every image as it has stored it.
         storage = [build_context(sop_class, syntax) for syntax in SYNTAXES for sop_class in classes]
         association = self._associate(
@@ -113,7 +113,7 @@ class DimseConnection:
         )
         _await_retrieval(association, lambda: association.send_c_get(request, GET), receiver)
 
-    def _move(self, request: Dataset, classes: Sequence[str], receiver: "_Receiver") -> None:
+    def _move(self, request: Dataset, classes: Sequence[str], receiver: _Receiver) -> None:
         association = self._associate([build_context(MOVE)], f"C-MOVE. Leave out {option('move_port')}.")
         self._receiver, title = receiver, self._pacs.our_ae_title
         try:

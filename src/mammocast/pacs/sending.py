@@ -76,7 +76,7 @@ def _by_stow(files: Sequence[Path], pacs: Pacs) -> None:
         answer = response.json()
         items = (answer[0] if isinstance(answer, list) else answer)["00081199"]["Value"]
         confirmed = {item["00081155"]["Value"][0] for item in items}
-    except (ValueError, LookupError, TypeError):  # a proxy's sign-in page has the status 200 too
+    except ValueError, LookupError, TypeError:  # a proxy's sign-in page has the status 200 too
         confirmed = set()
     stored = [path for path in files if read_file_meta_info(path).MediaStorageSOPInstanceUID in confirmed]
     if response.status_code not in (200, 202) or len(stored) < len(files):

@@ -58,7 +58,9 @@ def read_study_list(source: TableSource, dialect: Dialect) -> list[Study]:
     uids = [
         next(filter(_UID.fullmatch, cells), "") for cells in zip(*map(table.text, _UID_COLUMNS), strict=True)
     ]
-    rows = [*map(Study, patients, dates(table, "exam_date", dialect.date_order), accessions, uids)]
+    rows = [
+        *map(Study, patients, dates(table, "exam_date", dialect.date_order), accessions, uids, strict=True)
+    ]
     if rows and all(map(_why_not_searchable, rows)):
         raise table.error(0, f"{_why_not_searchable(rows[0])}.")
     return [*dict.fromkeys(row for row in rows if any(row))]

@@ -27,7 +27,7 @@ class Anatomy:
     glandularity: float
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "Anatomy":
+    def random(cls, rng: np.random.Generator) -> Anatomy:
         depth = rng.uniform(85, 135)
         return cls(depth, 45 + 0.36 * depth + rng.uniform(-5, 5), rng.beta(2, 2))
 
@@ -52,7 +52,7 @@ class Outline:
         self._skin = edge * 0.16 * np.exp(-(((self._under_skin_mm - 0.7) / 0.9) ** 2))
         self._nipple = 0.3 * ramp(np.hypot(x * 1.2, y), _NIPPLE_MM, _NIPPLE_MM - 2)
 
-    def parenchyma(self) -> "Parenchyma":
+    def parenchyma(self) -> Parenchyma:
         x, y = self._from_nipple
         return Parenchyma(self._rng, x, y, self._anatomy.depth_mm, self._under_skin_mm, self.pixel_mm)
 

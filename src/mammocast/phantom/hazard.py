@@ -37,7 +37,7 @@ class Patient:
     is_on_new_device: bool
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "Patient":
+    def random(cls, rng: np.random.Generator) -> Patient:
         has_prior = rng.random() < _SHARE_WITH_A_PRIOR
         return cls(
             glandularity=rng.beta(2, 2),

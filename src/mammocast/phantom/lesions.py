@@ -27,7 +27,7 @@ class Site:
     obliquity_degrees: float = 50
 
     @classmethod
-    def random(cls, rng: np.random.Generator, reach_mm: float) -> "Site":
+    def random(cls, rng: np.random.Generator, reach_mm: float) -> Site:
         """Anywhere within reach of the line, seen at one of the angles that radiographers use."""
         radius, angle = reach_mm * math.sqrt(rng.random()), rng.uniform(0, math.tau)
         return cls(radius * math.cos(angle), radius * math.sin(angle), rng.uniform(40, 60))
@@ -64,7 +64,7 @@ class PlannedLesion:
     site: Site | None = None
 
     @classmethod
-    def random(cls, rng: np.random.Generator, pathology: Pathology) -> "PlannedLesion":
+    def random(cls, rng: np.random.Generator, pathology: Pathology) -> PlannedLesion:
         is_cluster = pathology == Pathology.MALIGNANT and rng.random() < 0.2
         lesion_type = LesionType.CALCIFICATIONS if is_cluster else LesionType.MASS
         return cls(lesion_type, pathology, rng.uniform(6, 11), rng.uniform(0.4, 0.65))

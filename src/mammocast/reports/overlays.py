@@ -26,7 +26,7 @@ class Overlay:
     box: Box
 
     @classmethod
-    def of(cls, upright_heat: NDArray[np.uint8], side: Laterality, box: Box, colours: Colours) -> "Overlay":
+    def of(cls, upright_heat: NDArray[np.uint8], side: Laterality, box: Box, colours: Colours) -> Overlay:
         """A right breast is hung with its chest wall on the right, so its map is mirrored."""
         palette = np.stack([np.interp(np.arange(256), _LEVELS, stops) for stops in colours], axis=1)
         return cls(palette.astype(np.uint8)[upright_heat[:, :: -1 if side == Laterality.RIGHT else 1]], box)

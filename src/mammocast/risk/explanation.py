@@ -25,7 +25,7 @@ class EncodedView(NamedTuple):
     grid: tuple[int, int]
 
     @classmethod
-    def of(cls, maps: Tensor) -> "EncodedView":
+    def of(cls, maps: Tensor) -> EncodedView:
         features, cells = maps.flatten(1).max(dim=1)
         return cls(features, cells, features - maps.mean(dim=(1, 2)), (maps.shape[1], maps.shape[2]))
 
@@ -52,7 +52,9 @@ def risk_maps(
     for view, one, gradient in zip(views, encoded, gradients, strict=True):
         shares = (gradient * one.prominence).cpu()
         grid = torch.bincount(one.cells.cpu(), shares, one.grid[0] * one.grid[1]).reshape(one.grid).numpy()
-        down, across = map(_spreading, _HEAT_SHAPE, one.grid, np.divide(view.pixels.shape, stride))
+        down, across = map(
+            _spreading, _HEAT_SHAPE, one.grid, np.divide(view.pixels.shape, stride), strict=True
+        )
         maps.append(np.maximum(down @ grid @ across.T, 0)[:, :: -1 if view.is_mirrored else 1])
     hottest = np.max(maps) or 1
     return [np.rint(255 * heat / hottest).astype(np.uint8) for heat in maps]

@@ -40,7 +40,7 @@ def empty_network(architecture: Architecture, dropout: float = 0) -> RiskNetwork
         return RiskNetwork(architecture, dropout)
 
 
-def load(folder: Path, card: ModelCard, device: str) -> "RiskModel":
+def load(folder: Path, card: ModelCard, device: str) -> RiskModel:
     parse_settings(Preprocessing, card.preprocessing, folder)
     network = empty_network(parse_settings(Architecture, card.architecture, folder))
     load_weights(network, folder, card)
@@ -149,7 +149,15 @@ class RiskModel(Model[PreparedView]):
             by_year=tuple(risks.tolist()),
             risk_factors_given=tuple(name for name, given in zip(names, is_given, strict=True) if given),
             exam_vector=tuple(outputs.exam_vectors[0].tolist()),
-            views=tuple(map(RiskView, (one.image for one in views), outputs.view_weights[0].tolist(), heats)),
+            views=tuple(
+                map(
+                    RiskView,
+                    (one.image for one in views),
+                    outputs.view_weights[0].tolist(),
+                    heats,
+                    strict=True,
+                )
+            ),
             density=() if density is None else tuple(density.softmax(0).tolist()),
             saliency={
                 name: block.norm().item() for name, block in zip(("image", *names), blocks, strict=True)

@@ -63,7 +63,7 @@ def require_replaceable(out: Path, inputs: Sequence[Path], archive: Archive | No
         known = ((who.patient_id, name) for who in identities for name in ids_of(who))
         exams: Iterator[tuple[str, ...]] = sorted_on_disk(known, tuple)
         loses_none = all(exam in exams for exam in sorted_on_disk(earlier_exams, tuple))  # both in order
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         raise MammocastError(
             f"{out} holds a {present[-1]} that is not as mammocast wrote it. Choose another output folder."
         ) from None

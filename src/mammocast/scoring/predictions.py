@@ -57,7 +57,7 @@ class Predictions:
     warnings: tuple[str, ...]
     reused: int = 0
 
-    def to_polars(self, table: TableName = "exam_scores") -> "pl.DataFrame":
+    def to_polars(self, table: TableName = "exam_scores") -> pl.DataFrame:
         """Give one of the result tables as a polars frame, with the columns of the file of that name.
 
         Args:
@@ -80,7 +80,7 @@ class Predictions:
         columns, rows_of = RESULT_TABLES[name]
         return _as_frame(columns(self.cards), chain.from_iterable(map(rows_of, self.exams)))
 
-    def to_pandas(self, table: TableName = "exam_scores") -> "pd.DataFrame":
+    def to_pandas(self, table: TableName = "exam_scores") -> pd.DataFrame:
         """Give one of the result tables as a pandas frame. It takes the same names as `to_polars`."""
         return as_pandas(self.to_polars(table))
 
@@ -100,7 +100,7 @@ class Predictions:
         )
 
 
-def _as_frame(columns: Sequence[str], rows: Iterable[Row]) -> "pl.DataFrame":
+def _as_frame(columns: Sequence[str], rows: Iterable[Row]) -> pl.DataFrame:
     types = {column: _type_of(column) for column in columns}
     return typed_frame(types, ([row.get(column) for column in columns] for row in rows))
 

@@ -82,7 +82,7 @@ class Scorer:
     def score_item(
         self,
         item: Item,
-        histories: "Histories",
+        histories: Histories,
         amend: Callable[[ExamResult], ExamResult] = lambda result: result,
     ) -> Scored:
         """Score one exam. `amend` may change the result before its page and DICOM objects are made."""
@@ -114,7 +114,7 @@ class Scorer:
             except UnusableImageError as error:
                 result = _with_notes(result, Note(ReportCode.NO_DICOM_RESULTS, f"no DICOM results: {error}"))
                 is_final &= not isinstance(error, DamagedImageError)
-            except (ValueError, TypeError):  # pydicom's message may quote the value, which may be a name
+            except ValueError, TypeError:  # pydicom's message may quote the value, which may be a name
                 reason = "no DICOM results: its headers hold an invalid value"
                 result = _with_notes(result, Note(ReportCode.NO_DICOM_RESULTS, reason))
         if hanging and self.report:

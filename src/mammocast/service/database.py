@@ -24,7 +24,7 @@ def marks(values: Collection[object]) -> str:
 class Database:
     """Changes are made one at a time and are on disk when their block ends. Reading never waits for them."""
 
-    def __init__(self, path: Path, version: int, upgrade: Callable[["Database", int], None]) -> None:
+    def __init__(self, path: Path, version: int, upgrade: Callable[[Database, int], None]) -> None:
         """Open the database, and upgrade it if it is older.
 
         `upgrade` brings an older format to `version`, in one transaction. A new file has the format 0.

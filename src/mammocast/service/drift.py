@@ -43,12 +43,12 @@ class DriftWatch(Collector):
                 self._find()
                 self._version = version
 
-    def latest(self) -> "Drift | None":
+    def latest(self) -> Drift | None:
         self.update()
         return self._found
 
     @property
-    def recent_alerts(self) -> list["Point"]:
+    def recent_alerts(self) -> list[Point]:
         """Return the alerts of the last check for drift, without waiting for a new one."""
         return self._found.recent_alerts if self._found else []
 

@@ -30,7 +30,7 @@ class Uids(NamedTuple):
     study: str = ""
 
     @classmethod
-    def of(cls, header: Dataset | None) -> "Uids":
+    def of(cls, header: Dataset | None) -> Uids:
         parts = ("SOPClass", "SOPInstance", "StudyInstance")
         return cls(*(_tag(header, f"{part}UID") for part in parts))
 

@@ -19,7 +19,7 @@ class Sender:
     network: IPv4Network | IPv6Network
 
     @classmethod
-    def parse(cls, text: str) -> "Sender":
+    def parse(cls, text: str) -> Sender:
         title, _, address = text.rpartition("@")
         try:
             return cls(title, ip_network(address, strict=False))
@@ -41,7 +41,7 @@ class Proxy:
     user_header: str | None = None
 
     @classmethod
-    def parse(cls, addresses: list[str], user_header: str | None) -> "Proxy":
+    def parse(cls, addresses: list[str], user_header: str | None) -> Proxy:
         if user_header and not addresses:
             raise MammocastError(
                 f"Anyone could send the header {user_header}. "

@@ -86,7 +86,7 @@ class Worker:
                 self._running_count -= 1
                 self._running.notify_all()
 
-    def _live_process(self) -> "_Process":
+    def _live_process(self) -> _Process:
         with self._starting:
             if self._process.has_ended and not self._is_stopped:
                 try:
@@ -95,7 +95,7 @@ class Worker:
                     raise NoModelsError(f"the models could not be loaded again: {error}") from None
             return self._process
 
-    def _start(self) -> "_Process":
+    def _start(self) -> _Process:
         process = _Process(self._models, self._temporary_folder)
         self.cards, self.uses_priors, self.capacity = process.answer(process.ready)
         return process

@@ -75,7 +75,7 @@ class Resampled:
         low, high = np.quantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
         return Estimate(value, float(low), float(high), self._n, float(draws.std(ddof=1)))
 
-    def minus(self, other: "Resampled") -> Difference:
+    def minus(self, other: Resampled) -> Difference:
         """The paired difference from another result of the same call of `bootstrap`.
 
         `p_greater` is the share of resamples in which the difference is not above 0 (Lotter 2021). The paper

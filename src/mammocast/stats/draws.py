@@ -39,7 +39,7 @@ class Bins:
     groups: Integers = field(default_factory=lambda: np.empty(0, np.intp))
 
     @classmethod
-    def of(cls, numbers: Integers | Flags, size: int, among: Flags | None = None) -> "Bins":
+    def of(cls, numbers: Integers | Flags, size: int, among: Flags | None = None) -> Bins:
         """From a bin for every row, of which only those `among` count."""
         rows = np.arange(len(numbers)) if among is None else np.flatnonzero(among)
         return cls(rows, numbers[rows].astype(np.intp), size)
@@ -58,7 +58,7 @@ class Draws:
     sampling: Floats
 
     @classmethod
-    def once(cls, weights: Floats) -> "Draws":
+    def once(cls, weights: Floats) -> Draws:
         """The data themselves, under these row weights."""
         return cls(np.ones((1, 1), np.uint8), np.zeros(len(weights), np.intp), np.array(weights, np.float64))
 

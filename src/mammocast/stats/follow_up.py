@@ -26,7 +26,7 @@ class FollowUp:
         self._bins = Bins.of(2 * self.time_numbers + self.events, 2 * len(self.distinct_times))
 
     @classmethod
-    def from_labels(cls, labels: ArrayLike) -> "FollowUp":
+    def from_labels(cls, labels: ArrayLike) -> FollowUp:
         """Outcomes known for everyone, as in detection. Use them with a horizon of 1."""
         cancer = as_flags("labels", labels)
         return cls(np.where(cancer, 0.5, 1.0), cancer)
@@ -53,7 +53,7 @@ class FollowUp:
         steps = np.searchsorted(self.distinct_times, np.asarray(times, dtype=np.float64), side)
         return np.asarray(loops().product_limit(tallies, of_events)[steps])
 
-    def until(self, horizon: float) -> "FollowUp":
+    def until(self, horizon: float) -> FollowUp:
         """The same rows at fewer times, with the same curves just before each event and the horizon.
 
         Follow-up ends at the horizon, and each earlier censoring moves back to the last event before it.

@@ -36,14 +36,14 @@ class Rate(Estimate):
 
     influence: Floats = field(repr=False, compare=False)
 
-    def times(self, factor: float) -> "Rate":
+    def times(self, factor: float) -> Rate:
         """The rate in another unit, such as for each 1,000. `factor` must be above 0."""
         value, low, high, error = (
             factor * part for part in (self.value, self.low, self.high, self.standard_error)
         )
         return Rate(value, low, high, self.n, error, factor * self.influence)
 
-    def minus(self, other: "Rate") -> "Rate":
+    def minus(self, other: Rate) -> Rate:
         """The difference from another rate of the same `Rates`."""
         errors = self.standard_error * other.standard_error
         correlation = float(self.influence @ other.influence) / errors if errors else 0.0

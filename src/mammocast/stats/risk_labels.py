@@ -53,7 +53,7 @@ class RiskLabels:
         """Exams with a cancer within so many years, or followed for that long without one."""
         return self.cancer_within(years) | (self.time_index >= years - 1)
 
-    def subset(self, rows: Flags | Integers) -> "RiskLabels":
+    def subset(self, rows: Flags | Integers) -> RiskLabels:
         return RiskLabels(self.event[rows], self.time_index[rows], self.years[rows], self.horizon)
 
 

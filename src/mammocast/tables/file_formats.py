@@ -50,7 +50,7 @@ def layouts(path: Path) -> list[Layout]:
     return [Layout(separator, partial(rows, separator)) for separator in _SEPARATORS]
 
 
-def read_parquet(path: Path) -> "pl.DataFrame":
+def read_parquet(path: Path) -> pl.DataFrame:
     import polars as pl
 
     with _damage_as_error(path):

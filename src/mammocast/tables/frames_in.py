@@ -73,7 +73,7 @@ def _cell_text(value: object) -> str:
     return str(value)
 
 
-def _float_text(value: "float | np.floating[Any]") -> str:
+def _float_text(value: float | np.floating[Any]) -> str:
     """One empty cell makes pandas hold a column of ids as floats, so 7.0 must be read as 7.
 
     A whole number too large for its float type has lost digits. It keeps an exponent, by which it is

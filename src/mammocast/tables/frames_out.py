@@ -17,7 +17,7 @@ ColumnTypes = Mapping[str, type]
 _PANDAS_TYPES = {str: "string", float: "float64", int: "Int64", bool: "boolean", date: "datetime64[s]"}
 
 
-def typed_frame(columns: ColumnTypes, rows: Iterable[Sequence[Any]]) -> "pl.DataFrame":
+def typed_frame(columns: ColumnTypes, rows: Iterable[Sequence[Any]]) -> pl.DataFrame:
     """A polars frame whose columns have these types even if they are empty. Empty text becomes null."""
     import polars as pl
 
@@ -28,7 +28,7 @@ def typed_frame(columns: ColumnTypes, rows: Iterable[Sequence[Any]]) -> "pl.Data
     return pl.DataFrame(dict(zip(columns, cells, strict=True)), schema=dict(columns))
 
 
-def as_pandas(frame: "pl.DataFrame") -> "pd.DataFrame":
+def as_pandas(frame: pl.DataFrame) -> pd.DataFrame:
     """Convert a frame from `typed_frame`. Whole numbers and flags keep their type where cells are missing."""
     if not find_spec("pandas"):
         raise MammocastError("pandas is not installed. Run `pip install pandas`, or use to_polars().")

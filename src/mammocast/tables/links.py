@@ -35,7 +35,7 @@ class Link:
         patients, exams = self.table.text("patient_id"), self.table.text("exam_id")
         return {(patients[row], exams[row]): exam for row, exam in self.pairs()}
 
-    def only(self, kept: NDArray[np.bool_]) -> "Link":
+    def only(self, kept: NDArray[np.bool_]) -> Link:
         return replace(self, rows=self.rows[kept], exams=self.exams[kept])
 
     def numbers(

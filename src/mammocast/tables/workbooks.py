@@ -40,7 +40,10 @@ def _sheet_rows(book: Any, name: str) -> list[tuple[str, ...]]:
         is_rounded = number is not None and round(number, _DECIMALS_IN_TEXT) != number
         return f"{number:.15g}" if is_rounded and re.fullmatch(r"-?\d+(\.\d+)?", text or "") else text or ""
 
-    return [tuple(map(unrounded, *row)) for row in zip(texts.iter_rows(), numbers.iter_rows(), strict=True)]
+    return [
+        tuple(map(unrounded, *row, strict=True))
+        for row in zip(texts.iter_rows(), numbers.iter_rows(), strict=True)
+    ]
 
 
 def _as_shown(path: Path) -> bytes:

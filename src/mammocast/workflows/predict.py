@@ -142,7 +142,7 @@ def predict(
 
 def _pacs_cohort(
     inputs: Sequence[Input], access: PacsAccess, risk_factors: TableSource | None, dialect: Dialect
-) -> "PacsCohort":
+) -> PacsCohort:
     require_extra("serve", "httpx", "pynetdicom", "python_multipart")
     from mammocast.scoring.pacs_run import PacsCohort
 

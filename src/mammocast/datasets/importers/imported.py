@@ -55,7 +55,7 @@ class ImportedImage:
             return f"view {self.view} is neither CC nor MLO"
         return self.why_left_out or ("" if self.path else _NOT_DOWNLOADED)
 
-    def boxed_by(self, find_lesions: Callable[[Path, GivenFacts], Iterable[Lesion]]) -> "ImportedImage":
+    def boxed_by(self, find_lesions: Callable[[Path, GivenFacts], Iterable[Lesion]]) -> ImportedImage:
         """All of its boxes or none, since training takes what lies outside the boxes for normal tissue."""
         if self.problem or not self.path:
             return self

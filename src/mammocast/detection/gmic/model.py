@@ -35,7 +35,7 @@ _NOTED_LOST_SHARE = 0.05
 _FULL_RESOLUTION_PIXELS = 2000
 
 
-def load(folder: Path, card: ModelCard, device: str) -> "GmicDetector":
+def load(folder: Path, card: ModelCard, device: str) -> GmicDetector:
     networks = empty_ensemble(len(parse_settings(Architecture, card.architecture, folder).pooling_shares))
     load_weights(networks, folder, card)
     return GmicDetector(card, networks, choose_engine(device))

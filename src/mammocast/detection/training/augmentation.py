@@ -28,7 +28,7 @@ class Warp:
     @classmethod
     def turned(
         cls, rng: np.random.Generator, centre: tuple[float, float], side: int, zoom: float, stretch: float = 0
-    ) -> "Warp":
+    ) -> Warp:
         """A square at any angle, in either flip."""
         rotation = _rotation(rng.uniform(0, 2 * np.pi))
         return cls(rotation @ _zoom_and_flips(rng, zoom, stretch, True), np.array(centre), (side, side))
@@ -36,13 +36,13 @@ class Warp:
     @classmethod
     def upright(
         cls, rng: np.random.Generator, centre: tuple[float, float], side: int, sampling: Sampling
-    ) -> "Warp":
+    ) -> Warp:
         """A square that is flipped and zoomed, but not turned."""
         matrix = _zoom_and_flips(rng, sampling.zoom, sampling.stretch, sampling.mirror)
         return cls(matrix, np.array(centre), (side, side))
 
     @classmethod
-    def whole(cls, rng: np.random.Generator, shape: tuple[int, ...], sampling: Sampling) -> "Warp":
+    def whole(cls, rng: np.random.Generator, shape: tuple[int, ...], sampling: Sampling) -> Warp:
         """Flips and a zoom that keep all of the picture."""
         warp = cls.upright(rng, (shape[1] / 2, shape[0] / 2), 0, sampling)
         width, height = np.abs(warp.matrix @ shape[::-1]).round().astype(int).tolist()
@@ -56,7 +56,7 @@ class Warp:
         canvas: tuple[int, int],
         sampling: Sampling,
         kept: Box | None,
-    ) -> "Warp":
+    ) -> Warp:
         """Place a picture on a canvas of (rows, columns), which may cut off any part but the box `kept`."""
         size, middle = np.array(canvas[::-1]), np.array(shape[::-1]) / 2
         matrix = _zoom_and_flips(rng, sampling.zoom, sampling.stretch, sampling.mirror)

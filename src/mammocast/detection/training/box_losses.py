@@ -40,7 +40,7 @@ class Targets(NamedTuple):
     labels: Tensor  # picture, lesion
 
     @classmethod
-    def of(cls, boxes: Sequence[Tensor], labels: Sequence[Tensor]) -> "Targets":
+    def of(cls, boxes: Sequence[Tensor], labels: Sequence[Tensor]) -> Targets:
         # The extra picture gives even a batch without lesions one column.
         return cls(
             pad_sequence([torch.zeros(1, 4), *boxes], batch_first=True)[1:],

@@ -25,10 +25,10 @@ class Scene(NamedTuple):
     example: Example
 
     @classmethod
-    def of(cls, example: Example) -> "Scene":
+    def of(cls, example: Example) -> Scene:
         return cls(example.picture(), example.lesions, example.is_malignant, example)
 
-    def coarse(self, scale: float) -> "Scene":
+    def coarse(self, scale: float) -> Scene:
         """The reduced copy that a detector with a coarse scale also searches."""
         picture, factors = reduced(self.picture, scale)
         lesions = tuple(

@@ -22,7 +22,7 @@ class Parent(NamedTuple):
     ensemble: Ensemble
 
     @classmethod
-    def load(cls, model: str | Path) -> "Parent":
+    def load(cls, model: str | Path) -> Parent:
         folder = folder_for("detection", model)
         if (card := read_card(folder)).loader != LOADER:
             raise MammocastError(

@@ -71,7 +71,7 @@ def _vectors(source: ScoreSource) -> Iterator[tuple[Key, ArrayLike]]:
             with np.load(path, allow_pickle=False) as saved:
                 keys = zip(saved["patient_id"].tolist(), saved["exam_id"].tolist(), strict=True)
                 yield from zip(keys, saved["vectors"], strict=True)
-        except (ValueError, KeyError, EOFError, BadZipFile):
+        except ValueError, KeyError, EOFError, BadZipFile:
             raise damaged(path) from None
 
 

@@ -60,7 +60,7 @@ class ModelChoice(NamedTuple):
     card: ModelCard | None = None
 
     @classmethod
-    def of(cls, text: str) -> "ModelChoice":
+    def of(cls, text: str) -> ModelChoice:
         return cls(text, read_card(Path(text)) if (Path(text) / CARD_FILE).is_file() else None)
 
     def fits(self, model: ModelId | None) -> bool:

@@ -121,7 +121,7 @@ def _read_record(path: Path, task: Task) -> RunRecord:
             key: card for key, card in content["models"].items() if key.partition("_")[0] == task and card
         }
         has_factors = task == "risk" and bool(content["settings"].get("risk_factors"))
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         raise damaged(path) from None
     parsed = {key.removeprefix(task): parse_settings(ModelCard, card, path) for key, card in cards.items()}
     return RunRecord(parsed, has_factors)

@@ -38,7 +38,7 @@ class Labels:
     codes: NDArray[np.intp]
 
     @classmethod
-    def of(cls, cells: Sequence[str]) -> "Labels":
+    def of(cls, cells: Sequence[str]) -> Labels:
         positions = {name: position for position, name in enumerate(sorted(set(cells)))}
         return cls([*positions], np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells)))
 
@@ -62,7 +62,7 @@ class MonitoredExams:
     undated: int
 
     @classmethod
-    def from_table(cls, source: TableSource, dialect: Dialect) -> "MonitoredExams":
+    def from_table(cls, source: TableSource, dialect: Dialect) -> MonitoredExams:
         wanted = (*_ID_COLUMNS, *SCORE_COLUMNS.values(), *_FLAG_COLUMNS, *_TEXT_COLUMNS)
         table = read_table(source, ["exam_date"], wanted, dialect.columns, keep_others=False, name="results")
         if not any(column in table for column in SCORE_COLUMNS.values()):
@@ -81,7 +81,7 @@ class MonitoredExams:
         return cls._from_columns(columns)
 
     @classmethod
-    def from_rows(cls, rows: Iterable[Mapping[str, Any]]) -> "MonitoredExams":
+    def from_rows(cls, rows: Iterable[Mapping[str, Any]]) -> MonitoredExams:
         """Build from rows of `exam_scores.csv` whose cells are typed already. Dates may be ISO text."""
         names = ("exam_date", *_ID_COLUMNS, *SCORE_COLUMNS.values(), *_FLAG_COLUMNS, *_TEXT_COLUMNS)
         columns: dict[str, list[Any]] = {name: [] for name in names}
@@ -91,7 +91,7 @@ class MonitoredExams:
         return cls._from_columns(columns)
 
     @classmethod
-    def _from_columns(cls, columns: Mapping[str, Sequence[Any]]) -> "MonitoredExams":
+    def _from_columns(cls, columns: Mapping[str, Sequence[Any]]) -> MonitoredExams:
         days = np.array([_as_day(day) for day in columns["exam_date"]], "datetime64[D]")
         # An exam that is listed twice, as in overlapping exports, would narrow the limits.
         keys = zip(*(columns[name] for name in (*_ID_COLUMNS, "exam_date")), strict=True)

@@ -29,10 +29,10 @@ class Measures:
     prefix: str = ""
 
     @classmethod
-    def on(cls, sample: Sample, model: str = "") -> "Measures":
+    def on(cls, sample: Sample, model: str = "") -> Measures:
         return cls(sample, model, Rates(len(sample), **sample.clustering))
 
-    def of(self, model: str, prefix: str = "") -> "Measures":
+    def of(self, model: str, prefix: str = "") -> Measures:
         return replace(self, model=model, prefix=prefix)
 
     def metric(self, name: str, compute: Callable[[], Rate], style: Style = "percent") -> Metric:
@@ -89,7 +89,7 @@ class ThresholdSource:
     @classmethod
     def of(
         cls, study: Study, model: Model, usable: Flags | None = None, year: int | None = None
-    ) -> "ThresholdSource":
+    ) -> ThresholdSource:
         """Choose the exams that set a threshold: the dev split's if it has any, and otherwise all.
 
         `usable` narrows the choice, and has a flag for each exam of the outcomes table.

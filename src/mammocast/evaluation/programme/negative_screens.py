@@ -63,7 +63,7 @@ class NegativeScreens:
     corrected: Measures
 
     @classmethod
-    def of(cls, sample: Sample, follow_up: FollowUp, horizon: int) -> "NegativeScreens":
+    def of(cls, sample: Sample, follow_up: FollowUp, horizon: int) -> NegativeScreens:
         if not len(sample):
             raise UndefinedStatisticError("there are no negative screens")
         outcome = OutcomeAtHorizon(follow_up, horizon)

@@ -31,7 +31,7 @@ class Recorded:
     stated: Floats
     has_roles: bool = True
 
-    def of(self, sample: Sample) -> "Recorded":
+    def of(self, sample: Sample) -> Recorded:
         first, second, arbiter, stated = map(sample.of, (self.first, self.second, self.arbiter, self.stated))
         return replace(self, first=first, second=second, arbiter=arbiter, stated=stated)
 

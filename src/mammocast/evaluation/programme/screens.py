@@ -34,7 +34,7 @@ class Screens:
     next_round: Flags
 
     @classmethod
-    def of(cls, study: Study, sample: Sample, recalled: Floats) -> "Screens":
+    def of(cls, study: Study, sample: Sample, recalled: Floats) -> Screens:
         """Where no mode of detection is recorded, a cancer is screen-detected if its screen was recalled."""
         modes = sample.of(np.array([mode or "" for mode in detection_modes(study.outcomes)]))
         was_recalled, next_round = sample.of(recalled) == 1, modes == DetectionMode.NEXT_ROUND

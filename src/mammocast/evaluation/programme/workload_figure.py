@@ -28,7 +28,7 @@ class _Totals:
     interval_cancers_flagged: float
 
     @classmethod
-    def of(cls, replay: Replay, screens: Screens) -> "_Totals":
+    def of(cls, replay: Replay, screens: Screens) -> _Totals:
         recalled = replay.recalled
         cancers = (
             recalled & screens.sample.cancer,

@@ -98,12 +98,12 @@ class Position(NamedTuple):
     def is_sure(self) -> bool:
         return self.nipple_is_sure and self.top_is_known
 
-    def turned_over(self) -> "Position":
+    def turned_over(self) -> Position:
         """Its position in a CC view whose top and bottom are exchanged."""
         x0, y0, x1, y1 = self.edges
         return self._replace(across=-self.across, edges=(x0, -y1, x1, -y0))
 
-    def in_units_of(self, other: "Position") -> "Position":
+    def in_units_of(self, other: Position) -> Position:
         """The same centre and size on another image's scale. Without millimetres, the scales count as one."""
         ratio = self.unit_mm / other.unit_mm if self.unit_mm and other.unit_mm else 1
         return self._replace(

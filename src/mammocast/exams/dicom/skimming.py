@@ -34,7 +34,7 @@ class Skimmed:
     """The undecoded values of a header, or of an item in one of its sequences, by tag."""
 
     __slots__ = ("file_meta", "is_implicit", "values")
-    file_meta: "Skimmed"
+    file_meta: Skimmed
 
     def __init__(self, is_implicit: bool) -> None:
         self.is_implicit = is_implicit
@@ -43,7 +43,7 @@ class Skimmed:
     def __contains__(self, name: str | int) -> bool:
         return (keyword_dict[name] if isinstance(name, str) else name) in self.values
 
-    def items_of(self, tag: int) -> "list[Skimmed]":
+    def items_of(self, tag: int) -> list[Skimmed]:
         """A sequence of stated length is only divided into its items when it is first asked for."""
         if isinstance(value := self.values.get(tag, []), bytes):
             value = self.values[tag] = _items(value, 0, len(value), self.is_implicit)[0]

@@ -27,7 +27,7 @@ class Orientation:
     crop: Box | None = None
 
     @classmethod
-    def from_header(cls, image: Image) -> "Orientation":
+    def from_header(cls, image: Image) -> Orientation:
         """Quarter turns and top from bottom. The chest wall's side is left to the pixels."""
         right, down = image.patient_orientation if len(image.patient_orientation) == 2 else ("", "")
         transpose = down.startswith(("A", "P")) and not right.startswith(("A", "P"))

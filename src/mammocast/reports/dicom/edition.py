@@ -24,7 +24,7 @@ class Edition(BaseModel, frozen=True):
     created: datetime
     study_uid: str
     has_detection: bool
-    replaces: "Edition | None" = None
+    replaces: Edition | None = None
 
     def uid_for(self, *parts: str) -> UID:
         # Under 2.25 a UID needs no registered root.

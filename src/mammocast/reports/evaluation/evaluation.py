@@ -39,7 +39,7 @@ class Evaluation(Analysis):
         ```
     """
 
-    def to_polars(self, table: str = "metrics") -> "pl.DataFrame":
+    def to_polars(self, table: str = "metrics") -> pl.DataFrame:
         """Give one of the evaluation's CSV files as a polars frame with typed columns.
 
         Args:
@@ -50,7 +50,7 @@ class Evaluation(Analysis):
         """
         return typed_frame(*_chosen("table", table, data_tables(self)))
 
-    def to_pandas(self, table: str = "metrics") -> "pd.DataFrame":
+    def to_pandas(self, table: str = "metrics") -> pd.DataFrame:
         """Give the same table as `to_polars`, as a pandas frame."""
         return as_pandas(self.to_polars(table))
 
@@ -59,7 +59,7 @@ class Evaluation(Analysis):
         """The names that `figure` takes."""
         return list(self._figures())
 
-    def figure(self, name: str) -> "matplotlib.figure.Figure":
+    def figure(self, name: str) -> matplotlib.figure.Figure:
         """Draw one of the report's figures.
 
         Args:

@@ -73,7 +73,7 @@ def _grid(plots: Sequence[Plot | FlowChart]) -> tuple[int, float, list[float]]:
     """The number of columns, and in inches their width and the height of each row."""
     is_stacked = any(isinstance(plot, FlowChart) or plot.kind == "forest" for plot in plots)
     columns = 1 if is_stacked else min(len(plots), _PLOTS_IN_A_ROW)
-    heights = [max(map(_height, row)) for row in batched(plots, columns)]
+    heights = [max(map(_height, row)) for row in batched(plots, columns, strict=False)]
     return columns, _WIDE_PLOT_INCHES if is_stacked else _PLOT_INCHES, heights
 
 

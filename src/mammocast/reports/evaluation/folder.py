@@ -41,7 +41,7 @@ class Call:
         out: str | Path | None,
         options: Options,
         dialect: Dialect,
-    ) -> "Call":
+    ) -> Call:
         """Record a call, and check that its folder may be written before any work is done."""
         if not isinstance(options, Options):
             raise MammocastError(
@@ -95,7 +95,7 @@ def require_replaceable(out: Path, call: Call) -> None:
     try:
         record = json.loads((out / RECORD).read_bytes())
         is_ours = record["subject"] == call.subject() and _files(out) <= {RECORD, *record["files"]}
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         is_ours = False
     if not is_ours:
         raise MammocastError(

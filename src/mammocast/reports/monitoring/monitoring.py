@@ -33,13 +33,13 @@ class Monitoring(Drift):
         recent_from: The month from which an alert counts as recent.
     """
 
-    def to_polars(self, table: Literal["alerts", "monthly"] = "alerts") -> "pl.DataFrame":
+    def to_polars(self, table: Literal["alerts", "monthly"] = "alerts") -> pl.DataFrame:
         """Give `alerts.csv` or `monthly.csv` as a polars frame with typed columns."""
         if table not in ("alerts", "monthly"):
             raise MammocastError(f"There is no table {table!r}. Choose alerts or monthly.")
         return typed_frame(_COLUMNS, self.alerts if table == "alerts" else self.points)
 
-    def to_pandas(self, table: Literal["alerts", "monthly"] = "alerts") -> "pd.DataFrame":
+    def to_pandas(self, table: Literal["alerts", "monthly"] = "alerts") -> pd.DataFrame:
         """Give the same table as a pandas frame."""
         return as_pandas(self.to_polars(table))
 

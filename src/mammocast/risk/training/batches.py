@@ -37,7 +37,7 @@ class Batch(NamedTuple):
     def context(self) -> Context:
         return Context(self.years_ago, self.factors, self.is_given)
 
-    def pieces(self, exams: int) -> list["Batch"]:
+    def pieces(self, exams: int) -> list[Batch]:
         return [Batch(*parts) for parts in zip(*(part.split(exams) for part in self), strict=True)]
 
 
@@ -69,7 +69,7 @@ class Batches:
 
     def draw(self, rng: np.random.Generator, size: int) -> Batch:
         examples, cancers = self._examples, rng.binomial(size, 0.5)
-        rows = np.concatenate([*map(rng.choice, self._classes, (cancers, size - cancers))])
+        rows = np.concatenate([*map(rng.choice, self._classes, (cancers, size - cancers), strict=True)])
         rng.shuffle(rows)  # or batch statistics, taken piece by piece, would give the label away
         labels, known, factors = examples.labels.subset(rows), examples.is_known[rows], examples.factors[rows]
 

@@ -157,7 +157,7 @@ def _checked_options(parts: Sequence[Part]) -> dict[str, Any]:
         try:
             options |= json.loads(part.path.read_bytes()).items() if size else ()
             JSONResponse(options)  # what cannot be echoed is refused before the work
-        except (ValueError, AttributeError, RecursionError):
+        except ValueError, AttributeError, RecursionError:
             raise MammocastError("The field data is not a JSON object.") from None
     for name, value in options.items():
         if name != "metadata" and value not in _OPTIONS.get(name, ()):

@@ -158,7 +158,7 @@ async def _read(request: Request, boundary: bytes, upload: Upload) -> None:
             async for chunk in _without_preamble(request.stream(), boundary):
                 upload.count(len(chunk))
                 parser.write(chunk)
-        except (ValueError, ClientDisconnect):
+        except ValueError, ClientDisconnect:
             ends.clear()
     if not ends:
         raise HTTPException(

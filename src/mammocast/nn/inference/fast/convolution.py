@@ -33,7 +33,7 @@ class Table(NamedTuple):
     numbers: Indices
 
     @classmethod
-    def of(cls, pixels: Floats) -> "Table":
+    def of(cls, pixels: Floats) -> Table:
         """Make a table of pixels that are laid out as (picture, row, column, channel)."""
         *shape, channels = pixels.shape
         vectors = new_vectors(math.prod(shape), channels)

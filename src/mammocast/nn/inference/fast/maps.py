@@ -39,7 +39,7 @@ class CompactMaps:
     device: ClassVar = torch.device("cpu")
 
     @classmethod
-    def of(cls, maps: Tensor) -> "CompactMaps":
+    def of(cls, maps: Tensor) -> CompactMaps:
         """Store maps compactly. A grey picture's commonest value is its background; others have none."""
         pixels = maps.permute(0, 2, 3, 1).numpy()
         if (channels := pixels.shape[-1]) > 1:
@@ -68,7 +68,7 @@ class CompactMaps:
         pixels = vectors.take(numbers, axis=0)[..., : self.channels]
         return torch.from_numpy(np.ascontiguousarray(pixels)).permute(0, 3, 1, 2)
 
-    def only_near(self, wanted: Mask, reach: int) -> "CompactMaps":
+    def only_near(self, wanted: Mask, reach: int) -> CompactMaps:
         """Zeros, and so background, wherever no wanted pixel is within reach."""
         kept = Sameness.outside(wanted[None]).through(2 * reach + 1, 1, reach, reach).varied
         vectors, index = self.table()
@@ -76,14 +76,14 @@ class CompactMaps:
             Sameness.outside(kept), self.channels, Table(vectors, np.ascontiguousarray(index * kept))
         )
 
-    def relu_(self, inplace: bool = True) -> "CompactMaps":
+    def relu_(self, inplace: bool = True) -> CompactMaps:
         """Apply ReLU. Like `add_`, it leaves this object as it is, so the caller must use the result."""
         return self._activated(RELU)
 
-    def _silu(self, inplace: bool) -> "CompactMaps":
+    def _silu(self, inplace: bool) -> CompactMaps:
         return self._activated(SILU)
 
-    def _activated(self, activation: int) -> "CompactMaps":
+    def _activated(self, activation: int) -> CompactMaps:
         content = self.content
         if isinstance(content, Table | Grey) or content.activation != LINEAR:
             ones = np.ones(self.channels, np.float32)
@@ -101,7 +101,7 @@ class CompactMaps:
     def mean(self, axes: tuple[int, int], keepdim: bool) -> Tensor:
         return self.sum(axes, keepdim) / self.shape[2:].numel()
 
-    def __mul__(self, gate: Tensor) -> "CompactMaps":
+    def __mul__(self, gate: Tensor) -> CompactMaps:
         if gate.shape != (1, self.channels, 1, 1):  # pictures share their background's vectors
             raise TypeError("only one factor for each channel is supported")
         factors = gate.numpy().ravel()
@@ -110,7 +110,7 @@ class CompactMaps:
     def movedim(self, source: int, destination: int) -> Tensor:
         return self.dense().movedim(source, destination)
 
-    def add_(self, other: "CompactMaps") -> "CompactMaps":
+    def add_(self, other: CompactMaps) -> CompactMaps:
         content = self.content
         if (
             not isinstance(content, Convolution)
@@ -125,7 +125,7 @@ class CompactMaps:
 
     __add__ = add_
 
-    def _convolved(self, weight: Tensor, bias: Tensor | None, *geometry: Any) -> "CompactMaps":
+    def _convolved(self, weight: Tensor, bias: Tensor | None, *geometry: Any) -> CompactMaps:
         (stride, _), (padding, _), _, groups = geometry
         side, is_depthwise = weight.shape[2], 1 < groups == self.channels == len(weight)
         groups, inputs = (self.channels, 1) if is_depthwise else (1, self.channels)
@@ -142,14 +142,14 @@ class CompactMaps:
         source = self.content if isinstance(self.content, Grey) else self.table()
         return CompactMaps(sameness, len(weight), Convolution(source, *layer))
 
-    def _normalised(self, mean: Tensor, variance: Tensor, **options: Any) -> "CompactMaps":
+    def _normalised(self, mean: Tensor, variance: Tensor, **options: Any) -> CompactMaps:
         if options["training"]:
             raise TypeError("only a batch norm with frozen statistics is supported")
         scale = options["weight"] / (variance + options["eps"]).sqrt()
         shift = options["bias"] - mean * scale
         return replace(self, content=Rescaling(self.table(), scale.numpy(), shift.numpy()))
 
-    def _pooled(self, side: int, stride: int, padding: int, **options: Any) -> "CompactMaps":
+    def _pooled(self, side: int, stride: int, padding: int, **options: Any) -> CompactMaps:
         if options != {"dilation": 1, "ceil_mode": False, "return_indices": False}:
             raise TypeError("only plain max pooling is supported")
         sameness = self.sameness.through(side, stride, padding, padding)
@@ -158,7 +158,7 @@ class CompactMaps:
         channel_loops.window_maxima(*self.table(), places, (side, stride, padding), vectors)
         return CompactMaps(sameness, self.channels, Table(vectors, kinds))
 
-    def _enlarged(self, size: tuple[int, int], mode: str, **_: Any) -> "CompactMaps":
+    def _enlarged(self, size: tuple[int, int], mode: str, **_: Any) -> CompactMaps:
         if mode != "nearest":
             raise TypeError("only nearest-neighbour interpolation is supported")
         ys, xs = (

@@ -36,10 +36,10 @@ class Sameness:
     lineage: tuple[object, ...] = field(default_factory=lambda: (object(),), kw_only=True)
 
     @classmethod
-    def outside(cls, varied: Mask) -> "Sameness":
+    def outside(cls, varied: Mask) -> Sameness:
         return cls(varied, *(np.zeros(length, np.int32) for length in varied.shape[1:]))
 
-    def through(self, side: int, stride: int, before: int, after: int) -> "Sameness":
+    def through(self, side: int, stride: int, before: int, after: int) -> Sameness:
         """Which pixels are equal after an operation on square windows, padded by `before` and `after`."""
         if side == stride == 1 and not before + after:
             return self
@@ -52,14 +52,14 @@ class Sameness:
         is_centred = stride == 1 and before == after == (side - 1) / 2
         return Sameness(varied, rows, columns, lineage=(*(self.lineage if is_centred else ()), object()))
 
-    def with_other(self, other: "Sameness") -> "Sameness":
+    def with_other(self, other: Sameness) -> Sameness:
         """Which pixels are equal after an operation that joins two maps pixel by pixel."""
         if other.lineage[-1] in self.lineage:
             return self
         pairs = zip(self._classes, other._classes, strict=True)
         return Sameness(self.varied | other.varied, *(_numbered(np.column_stack(pair)) for pair in pairs))
 
-    def at(self, ys: Indices, xs: Indices) -> "Sameness":
+    def at(self, ys: Indices, xs: Indices) -> Sameness:
         return Sameness(self.varied[:, ys[:, None], xs], self.row_classes[ys], self.column_classes[xs])
 
     @cached_property
