@@ -171,5 +171,5 @@ def risk(
 
 
 def _is_first_process() -> bool:
-    """Under torchrun, only the first process prints the result."""
+    """Whether this process prints the result, which under torchrun only the first does."""
     return os.environ.get("RANK", "0") == "0"

@@ -126,7 +126,10 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def match_anchors(anchors: Tensor, targets: Targets) -> tuple[Tensor, Tensor, Tensor]:
-    """By picture and anchor: the nearest box, whether it is that lesion, and whether it is background."""
+    """Match each picture's anchors to its lesions.
+
+    Returns each anchor's nearest box, whether the anchor is that lesion, and whether it is background.
+    """
     boxes, labels = targets
     overlaps = box_iou(boxes, anchors.expand(len(boxes), -1, -1))
     overlap, matched = overlaps.max(dim=1)

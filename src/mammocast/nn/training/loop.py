@@ -26,7 +26,9 @@ _STEPS_BETWEEN_LOGS = 25
 
 @dataclass(frozen=True)
 class Stage:
-    """`network(batch)` returns named losses, whose sum is minimised.
+    """One stage of a training: a network, its batches and its schedule.
+
+    `network(batch)` returns named losses, whose sum is minimised.
 
     The weights kept are those that `validate` rates highest, or without it the last. With `may_keep_start`,
     the weights that the stage began with compete too.

@@ -51,7 +51,7 @@ class _Results[T, R](Dataset[R]):
 
 
 class Workers:
-    """This process's place among those that train, with its device and precision.
+    """The processes that train together, as one of them sees them: its rank, device and precision.
 
     `has_idle_weights` says that a batch may leave some weights without a gradient.
     """
@@ -94,7 +94,7 @@ class Workers:
         self.loaders = spare_cores if device.type == "cuda" and sys.platform == "linux" else 0
 
     def ahead[T, R](self, work: Callable[[T], R], items: Sequence[T]) -> Iterable[R]:
-        """Like `map`, but on the spare cores and ahead of the caller. `work` must not use a GPU."""
+        """Work through the items in order, on spare cores and ahead of the caller. `work` may use no GPU."""
         if not self.loaders:
             return in_threads("loading", 1, work, items)
         return DataLoader(
