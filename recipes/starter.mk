@@ -1,3 +1,4 @@
+# Trains a successor to the bundled detector, and needs a GPU.
 # DATA holds the public sets, as docs/models.md describes. `make starter` resumes if it is stopped.
 DATA ?= ../shared/data
 SETS := cbis-ddsm-mass mini-mias dmid cdd-cesm bcs-dbt-slices

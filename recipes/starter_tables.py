@@ -1,4 +1,4 @@
-"""Write the image and box tables that the bundled detector is trained on.
+"""Write the image and box tables that `make starter` trains on.
 
 python recipes/starter_tables.py DATA OUT
 

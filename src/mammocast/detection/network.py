@@ -41,7 +41,7 @@ def score_logits(logits: Tensor, is_factorised: bool) -> Tensor:
     return -torch.cat([-logits, -logits.sum(dim=-1, keepdim=True)], dim=-1).logsumexp(dim=-1)
 
 
-class _CoarsestLevels(LastLevelP6P7):
+class _CoarsestLevels(LastLevelP6P7):  # type: ignore[misc]
     """The two levels above the backbone's, which stay in float32 under mixed precision.
 
     In bfloat16, oneDNN gives random weight gradients for a strided convolution of a map one cell wide.

@@ -133,8 +133,8 @@ def accuracy(scored: Sequence[ScoredImage], threshold: float | None = None) -> I
                 yield measured(metric, data, auc_statistic(labels, scores), patients)
         for metric, counts in _counts(members, threshold).items():
             if counts:
-                patients, values = zip(*counts, strict=True)
-                yield measured(metric, data, _mean(np.array(values, float)), patients)
+                clusters, values = zip(*counts, strict=True)
+                yield measured(metric, data, _mean(np.array(values, float)), clusters)
 
 
 def _counts(scored: Sequence[ScoredImage], threshold: float | None) -> dict[str, list[tuple[str, int]]]:
