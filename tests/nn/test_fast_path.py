@@ -166,7 +166,11 @@ def test_batches_as_on_a_gpu_give_the_same_numbers(detector, risk_model, tmp_pat
 
 
 def test_pools_keep_order_survive_nesting_and_leave_other_threads_their_cores():
+    both_started = threading.Barrier(2)
+
     def nested(number):
+        if number < 2:  # a thread that was still starting would change the default for a moment
+            both_started.wait()
         return number + sum(in_threads("test", 2, lambda _: torch.get_num_threads(), range(9)))
 
     assert list(in_threads("test", 2, nested, range(20))) == list(range(9, 29))
